@@ -23,7 +23,8 @@ type Proxy struct {
 }
 
 // CutNextCommit hangs up on the client that next commits rows, and passes its
-// COMMIT to the server after the delay. The client must not use TLS.
+// COMMIT, or the compound statement that ends in it, to the server after the
+// delay. The client must not use TLS.
 func (p *Proxy) CutNextCommit(delay time.Duration) { p.cut.Store(&delay) }
 
 // CutAll hangs up on every client.
@@ -83,7 +84,7 @@ func (p *Proxy) forward(client, server net.Conn) {
 		data := buffer[:n]
 		// The owner table's statements hold no checksum.
 		wrote = wrote || bytes.Contains(data, []byte("DELETE FROM")) || bytes.Contains(data, []byte("INSERT INTO")) && bytes.Contains(data, []byte("checksum"))
-		if wrote && bytes.HasSuffix(bytes.TrimSuffix(data, []byte{0}), []byte("COMMIT")) {
+		if wrote && (bytes.HasSuffix(bytes.TrimSuffix(data, []byte{0}), []byte("COMMIT")) || bytes.HasSuffix(data, []byte("COMMIT; END"))) {
 			wrote = false
 			if delay := p.cut.Swap(nil); delay != nil {
 				client.Close()

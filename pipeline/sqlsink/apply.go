@@ -25,9 +25,15 @@ func (s *Sink) Apply(ctx context.Context, batch pipeline.Batch) error {
 		return s.check(ctx)
 	}
 	return s.session(ctx, batchTimeout, func(c conn) error {
-		// A plain INSERT is quicker, and is rejected if a row is there after all.
-		err := s.write(c, batch, true)
-		if errors.Is(err, pipeline.ErrRejected) && slices.ContainsFunc(batch, func(s pipeline.Stream) bool { return s.AllNew }) {
+		// The quick ways are rejected too if the fence fails, or if a row that was
+		// thought new is there. The ordinary way copes, or names the cause.
+		err := pipeline.ErrRejected
+		if whole, ok := s.compound(batch); ok {
+			err = s.writeCompound(c, whole)
+		} else if slices.ContainsFunc(batch, func(s pipeline.Stream) bool { return s.AllNew }) {
+			err = s.write(c, batch, true)
+		}
+		if errors.Is(err, pipeline.ErrRejected) {
 			err = s.write(c, batch, false)
 		}
 		if err == nil {
@@ -38,11 +44,8 @@ func (s *Sink) Apply(ctx context.Context, batch pipeline.Batch) error {
 }
 
 func (s *Sink) write(c conn, batch pipeline.Batch, hinted bool) error {
-	statements, rows := s.statements(batch, hinted), 0
-	for _, stream := range batch {
-		rows += len(stream.Upserts)
-	}
-	if rows >= largeBatch {
+	statements := s.statements(batch, hinted)
+	if rowsIn(batch) >= largeBatch {
 		statements = ahead(statements)
 	}
 	return s.transact(c, func() error {

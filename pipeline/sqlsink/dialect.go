@@ -57,6 +57,8 @@ type dialect struct {
 	maxRows, maxParams int  // in one statement
 	packet             int  // the most bytes in one, if that is limited
 	arrays             bool // whether many rows are bound as one array a column
+	compounds          bool // whether a whole transaction can be one statement
+	embedded           bool // whether there is no server, and so no connection to lose
 
 	probe      func(conn, *dialect) error // fills in what depends on the server and the pool
 	create     func(d *dialect, table, columns string, indexes []string) []string
@@ -68,6 +70,14 @@ type dialect struct {
 
 func (d *dialect) quote(name string) string {
 	return d.quoteMark + strings.ReplaceAll(name, d.quoteMark, d.quoteMark+d.quoteMark) + d.quoteMark
+}
+
+// budget is the bytes that one statement should keep within.
+func (d *dialect) budget() int {
+	if d.packet > 0 {
+		return min(bytesPerStatement, d.packet/2) // escaping may double them
+	}
+	return bytesPerStatement
 }
 
 // timeLayout sorts as text, and is what SQLite's own functions print.

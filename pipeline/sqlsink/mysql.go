@@ -76,7 +76,8 @@ func MySQLParams() map[string]string {
 	}
 }
 
-// probeMySQL finds the variables that the caller's connections lack.
+// probeMySQL finds the variables that the caller's connections lack, and what the
+// server takes.
 func probeMySQL(c conn, d *dialect) error {
 	var save, set, restore []string
 	for name, value := range MySQLParams() {
@@ -92,6 +93,7 @@ func probeMySQL(c conn, d *dialect) error {
 	if d.enter, d.leave = "", ""; len(set) > 0 {
 		d.enter, d.leave = "SET "+strings.Join(append(save, set...), ", "), "SET "+strings.Join(restore, ", ")
 	}
+	d.compounds = c.exec("BEGIN NOT ATOMIC END") == nil // MySQL has them only in stored programs
 	return c.QueryRowContext(c.ctx, "SELECT @@max_allowed_packet").Scan(&d.packet)
 }
 

@@ -72,7 +72,7 @@ func (s *Sink) writeOwner(c conn, o owner, exists bool) error {
 
 // claim takes the scope, or after the first time checks that it is still ours.
 // Its lock waits out any earlier transaction, including one of our own whose
-// COMMIT is still on its way.
+// COMMIT is still on its way. A stray statement is shut out by moving the claim on.
 func (s *Sink) claim(c conn, claim pipeline.Claim) error {
 	mine := s.mine
 	err := s.transact(c, func() error {
@@ -88,6 +88,8 @@ func (s *Sink) claim(c conn, claim pipeline.Claim) error {
 		}
 		if mine.claimed == 0 {
 			mine.claimed = max(time.Now().UnixMicro(), stored.claimed+1)
+		} else if s.stray {
+			mine.claimed = max(mine.claimed, stored.claimed) + 1
 		}
 		if stored.Scope == mine.Scope && stored.token == mine.token && stored.claimed == mine.claimed {
 			return nil
@@ -95,7 +97,7 @@ func (s *Sink) claim(c conn, claim pipeline.Claim) error {
 		return s.writeOwner(c, mine, stored.claimed != 0)
 	})
 	if err == nil {
-		s.mine = mine
+		s.mine, s.stray = mine, false
 	}
 	return err
 }
@@ -115,7 +117,7 @@ func (s *Sink) sameView(stored owner, claim pipeline.Claim) error {
 // holds returns nil if the stored claim is ours.
 func (s *Sink) holds(stored owner) error {
 	switch {
-	case stored.token == s.mine.token:
+	case stored.token == s.mine.token && stored.claimed >= s.mine.claimed:
 		return nil
 	case stored.claimed < s.mine.claimed:
 		return fmt.Errorf("%w: our claim on %s is gone, so the database was emptied or restored", pipeline.ErrLostContact, s.mine)

@@ -4,6 +4,7 @@ package sqlsink_test
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"strings"
 	"testing"
@@ -23,6 +24,8 @@ func TestEachServer(t *testing.T) {
 	dbenv.EachServer(t, func(t *testing.T, server *dbenv.Server) {
 		for name, test := range map[string]func(*testing.T, *dbenv.Server){
 			"WaitsForACommitThatIsStillOnItsWay": waitsForACommitThatIsStillOnItsWay,
+			"ShutsOutAWriteThatComesLate":        shutsOutAWriteThatComesLate,
+			"CommitsNothingAfterASuccessor":      commitsNothingAfterASuccessor,
 			"OutlastsAFrozenWriter":              outlastsAFrozenWriter,
 			"NoticesARestartWhileIdle":           noticesARestartWhileIdle,
 			"TakesADeadlockForPassing":           takesADeadlockForPassing,
@@ -35,17 +38,69 @@ func TestEachServer(t *testing.T) {
 	})
 }
 
-func waitsForACommitThatIsStillOnItsWay(t *testing.T, server *dbenv.Server) {
-	db, proxy, tree := server.New(t), testenv.StartProxy(t, server.Port), shop.Tree(t)
-	store(t, db, tree, shop.Sample("0", 0))
-	sink, claim := open(t, db.Via(t, proxy.Port, map[sqlsink.Dialect]string{
+// through opens db by way of the proxy, with each statement sent whole.
+func through(t *testing.T, db *dbenv.Database, proxy *testenv.Proxy) *dbenv.Database {
+	return db.Via(t, proxy.Port, map[sqlsink.Dialect]string{
 		sqlsink.MySQL: "interpolateParams=true", sqlsink.PostgreSQL: "default_query_exec_mode=exec",
-	}[db.Dialect]))
+	}[db.Dialect])
+}
+
+// manyOrders are too many for one compound statement.
+const manyOrders = 50
+
+func waitsForACommitThatIsStillOnItsWay(t *testing.T, server *dbenv.Server) {
+	db, proxy := server.New(t), testenv.StartProxy(t, server.Port)
+	sink, claim := open(t, through(t, db, proxy))
 	proxy.CutNextCommit(time.Second)
-	batch := batchOf(t, shop.Sample("0", 2))
-	require.ErrorIs(t, sink.Apply(t.Context(), batch), pipeline.ErrLostContact)
+	require.ErrorIs(t, sink.Apply(t.Context(), batchOf(t, shop.Samples(manyOrders)...)), pipeline.ErrLostContact)
 	require.NoError(t, sink.Open(t.Context(), claim))
-	assert.Equal(t, []string{"2"}, db.Rows(t, "SELECT count FROM line WHERE sku = 'apple'"), "Open returned before the commit landed")
+	assert.Equal(t, manyOrders, db.Count(t, "orders"), "Open returned before the commit landed")
+}
+
+func shutsOutAWriteThatComesLate(t *testing.T, server *dbenv.Server) {
+	db, proxy := server.New(t), testenv.StartProxy(t, server.Port)
+	sink, claim := open(t, through(t, db, proxy))
+	proxy.CutNextCommit(time.Second)
+	require.ErrorIs(t, sink.Apply(t.Context(), batchOf(t, shop.Sample("0", 2))), pipeline.ErrLostContact)
+	require.NoError(t, sink.Open(t.Context(), claim))
+	stored := db.Dump(t)
+	require.Eventually(t, func() bool { return proxy.Cuts.Load() == 1 }, time.Minute, 50*time.Millisecond)
+	assert.Equal(t, stored, db.Dump(t), "a write landed after Open")
+	require.NoError(t, sink.Apply(t.Context(), batchOf(t, shop.Sample("1", 0))))
+}
+
+// commitsNothingAfterASuccessor holds up a write that has passed the fence.
+func commitsNothingAfterASuccessor(t *testing.T, server *dbenv.Server) {
+	for _, orders := range []int{1, manyOrders} {
+		db := server.New(t)
+		store(t, db, shop.Tree(t), shop.Samples(orders)...)
+		older, _ := open(t, db)
+		user, err := db.BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		_, err = user.ExecContext(t.Context(), "UPDATE note SET text = 'locked'")
+		require.NoError(t, err)
+		written := make(chan error)
+		go func() { written <- older.Apply(t.Context(), batchOf(t, shop.Samples(orders)...)) }()
+		awaitLockWaits(t, db, 1)
+
+		claimed := make(chan error)
+		go func() {
+			claimed <- sqlsink.New(db.DB, db.Dialect, sqlsink.Options{}).Open(t.Context(), pipeline.Claim{Tables: shop.Tree(t).Tables()})
+		}()
+		awaitLockWaits(t, db, 2)
+		require.NoError(t, user.Rollback())
+		require.NoError(t, <-written)
+		require.NoError(t, <-claimed)
+		require.ErrorIs(t, older.Apply(t.Context(), batchOf(t, shop.Samples(orders)...)), pipeline.ErrFenced)
+	}
+}
+
+func awaitLockWaits(t *testing.T, db *dbenv.Database, n int) {
+	t.Helper()
+	waiting := map[sqlsink.Dialect]string{
+		sqlsink.PostgreSQL: "SELECT 'waiting', COUNT(*) FROM pg_locks WHERE NOT granted", sqlsink.MySQL: "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'",
+	}[db.Dialect]
+	require.Eventually(t, func() bool { return strings.HasSuffix(db.Rows(t, waiting)[0], fmt.Sprint("|", n)) }, 20*time.Second, 10*time.Millisecond)
 }
 
 func outlastsAFrozenWriter(t *testing.T, server *dbenv.Server) {
@@ -53,7 +108,7 @@ func outlastsAFrozenWriter(t *testing.T, server *dbenv.Server) {
 	older, _ := open(t, db.Via(t, proxy.Port, ""))
 	// To the server, a COMMIT that is held up is a client that froze before it.
 	proxy.CutNextCommit(9 * time.Second)
-	require.Error(t, older.Apply(t.Context(), batchOf(t, shop.Sample("stale", 0))))
+	require.Error(t, older.Apply(t.Context(), batchOf(t, shop.Samples(manyOrders)...)))
 	began := time.Now()
 	open(t, db)
 	assert.Less(t, time.Since(began), 8*time.Second)
@@ -107,10 +162,7 @@ func takesADeadlockForPassing(t *testing.T, server *dbenv.Server) {
 
 	failed := make(chan error)
 	go func() { failed <- sink.Apply(t.Context(), batchOf(t, shop.Sample("0", 2))) }()
-	waiting := map[sqlsink.Dialect]string{
-		sqlsink.PostgreSQL: "SELECT 'waiting', COUNT(*) FROM pg_locks WHERE NOT granted", sqlsink.MySQL: "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'",
-	}[db.Dialect]
-	require.Eventually(t, func() bool { return strings.HasSuffix(db.Rows(t, waiting)[0], "|1") }, time.Minute, 10*time.Millisecond)
+	awaitLockWaits(t, db, 1)
 	_, err = user.ExecContext(t.Context(), "UPDATE line SET count = 9")
 	require.NoError(t, err)
 	err = <-failed
@@ -170,6 +222,23 @@ func TestMySQLIsSafeWhateverItsSettings(t *testing.T) {
 		assert.Empty(t, verify(t, db, tree, rows...))
 		assert.Equal(t, []string{rows[3].Text}, plain.Rows(t, "SELECT text FROM t WHERE name = '3'"))
 		assert.Equal(t, before, db.Rows(t, settings), "the caller's connection is left as it was")
+	}
+}
+
+func TestMariaDBTakesASmallBatchInOneStatement(t *testing.T) {
+	server := dbenv.MariaDB(t)
+	db := server.New(t).Via(t, server.Port, "interpolateParams=true")
+	if !strings.Contains(db.Rows(t, "SELECT VERSION()")[0], "MariaDB") {
+		t.Skip("MySQL has no compound statements")
+	}
+	db.SetMaxOpenConns(1)
+	type row struct{ Name, Held string } // the statement has a variable of that name
+	tree := flat(t, "t", func(r row) string { return r.Name })
+	for i, held := range []string{"inserted", "updated"} {
+		store(t, db, tree, row{"a", held})
+		assert.Equal(t, []string{held}, db.Rows(t, "SELECT held FROM t"))
+		assert.Equal(t, []string{"Com_signal|0"}, db.Rows(t, "SHOW SESSION STATUS LIKE 'Com_signal'"))
+		assert.Equal(t, []string{fmt.Sprint("Com_compound_sql|", 2*(i+1))}, db.Rows(t, "SHOW SESSION STATUS LIKE 'Com_compound_sql'"), "the probe and the batch")
 	}
 }
 

@@ -105,7 +105,7 @@ func (s *Sink) session(ctx context.Context, timeout time.Duration, work func(con
 		return s.interpret(fmt.Errorf("setting up a %s connection: %w", s.name, err))
 	}
 	err = s.interpret(work(c))
-	if errors.Is(err, pipeline.ErrLostContact) && s.name != SQLite || c.exec(s.dialect.leave) != nil {
+	if errors.Is(err, pipeline.ErrLostContact) && !s.dialect.embedded || c.exec(s.dialect.leave) != nil {
 		c.discard() // it may lead to a server that is no longer the primary
 	}
 	return err
@@ -141,14 +141,18 @@ func (s *Sink) transact(c conn, work func() error) error {
 		err = s.blame("at commit", c.exec("COMMIT"))
 	}
 	if err != nil {
-		// This fails on a dead connection, and in SQLite if nothing is open.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
-		defer cancel()
-		if (conn{c.Conn, ctx}).exec("ROLLBACK") != nil && s.name != SQLite {
-			c.discard()
-		}
+		s.rollBack(c)
 	}
 	return err
+}
+
+func (s *Sink) rollBack(c conn) {
+	// This fails on a dead connection, and in SQLite if nothing is open.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
+	defer cancel()
+	if (conn{c.Conn, ctx}).exec("ROLLBACK") != nil && !s.dialect.embedded {
+		c.discard()
+	}
 }
 
 // blame marks an error that the rows caused. The driver's error is left out, as

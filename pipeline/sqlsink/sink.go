@@ -32,6 +32,7 @@ type Sink struct {
 	tables  []table
 	mine    owner // its claimed time is zero until the first Open
 	witness witness
+	stray   bool // a compound statement went unanswered, and may yet arrive
 	probed  bool
 	started span // when the server did
 }

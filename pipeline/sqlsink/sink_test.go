@@ -388,14 +388,16 @@ func requirePassing(t *testing.T, err error) {
 	}
 }
 
-func batchOf(t *testing.T, order shop.Order) pipeline.Batch {
+func batchOf(t *testing.T, orders ...shop.Order) pipeline.Batch {
 	tree := shop.Tree(t)
-	rows, err := tree.Map("", order)
-	require.NoError(t, err)
 	batch := make(pipeline.Batch, len(tree.Tables()))
-	for _, row := range rows {
-		stream := &batch[row.Table.Index]
-		stream.Table, stream.Upserts = row.Table, append(stream.Upserts, row)
+	for _, order := range orders {
+		rows, err := tree.Map("", order)
+		require.NoError(t, err)
+		for _, row := range rows {
+			stream := &batch[row.Table.Index]
+			stream.Table, stream.Upserts = row.Table, append(stream.Upserts, row)
+		}
 	}
 	return batch
 }

@@ -29,6 +29,7 @@ func sqlite() *dialect {
 		readTime:     "%s",
 		maxRows:      100,
 		maxParams:    32766,
+		embedded:     true,
 		// With a write-ahead log, readers and the writer do not block each other.
 		prepare:    "PRAGMA journal_mode = WAL",
 		create:     createThenIndex(func(d *dialect, table, index string) string { return d.quote(table + "(" + index + ")") }),

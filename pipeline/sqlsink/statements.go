@@ -52,7 +52,7 @@ func (s *Sink) deletion(t *table, rows []pipeline.Deletion) statement {
 		// its own object has put that right, it must stay.
 		text += " AND (" + p.in(t.root, slices.Compact(roots)) + " OR " + t.root + " IS NULL)"
 	}
-	return statement{table: t.name, text: text, args: p.args}
+	return statement{table: t.name, text: text, args: p.args, size: len(text) + 32*len(p.args)}
 }
 
 func (s *Sink) upserts(t *table, rows []relations.Row, allNew bool, yield func(statement) bool) bool {
@@ -83,10 +83,7 @@ func (s *Sink) upserts(t *table, rows []relations.Row, allNew bool, yield func(s
 
 // fit returns how many rows one statement holds, at least one, and its size.
 func (s *Sink) fit(t *table, rows []*relations.Row, size int) (int, int) {
-	d, budget := s.dialect, bytesPerStatement
-	if d.packet > 0 {
-		budget = min(budget, d.packet/2)
-	}
+	d, budget := s.dialect, s.dialect.budget()
 	rows = rows[:min(len(rows), d.maxRows, d.maxParams/len(t.columns))]
 	for n, row := range rows {
 		grown := size + row.Size() + 32*len(t.columns)
