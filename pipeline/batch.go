@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/changesync/changesync/relations"
 	"github.com/changesync/changesync/store"
@@ -72,11 +73,40 @@ func (w *writer) attempt(ctx context.Context, items []*item) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	err := w.sink.Apply(ctx, w.batch(edits))
-	for _, e := range edits {
-		w.remember(e, err == nil)
+	parts := w.divide(edits)
+	errs := make([]error, len(parts))
+	var wg sync.WaitGroup
+	for i := 1; i < len(parts); i++ {
+		wg.Go(func() { errs[i] = w.sink.Apply(ctx, w.batch(parts[i])) })
 	}
-	return err
+	errs[0] = w.sink.Apply(ctx, w.batch(parts[0]))
+	wg.Wait()
+	for i, part := range parts {
+		for _, e := range part {
+			w.remember(e, errs[i] == nil)
+		}
+	}
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	return errors.Join(errs...)
+}
+
+// smallestPart is the fewest rows that are worth a batch of their own.
+const smallestPart = 1000
+
+// divide returns the parts to write at once. Changes to stored objects stay
+// together, as do retries, so that the parts do not fight over locks.
+func (w *writer) divide(edits []edit) [][]edit {
+	rows := 0
+	for _, e := range edits {
+		rows += len(e.changed)
+	}
+	parts := min(w.options.Parallel, rows/smallestPart)
+	if parts < 2 || w.outage != nil || slices.ContainsFunc(edits, func(e edit) bool { return w.held.Has(e.id) }) {
+		return [][]edit{edits}
+	}
+	return slices.Collect(slices.Chunk(edits, (len(edits)+parts-1)/parts))
 }
 
 // entries returns a slice that the next call reuses.

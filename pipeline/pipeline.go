@@ -40,6 +40,10 @@ type Options struct {
 	Drain time.Duration
 	// QueueBytes bounds the rows that wait to be written. The default is 4 MiB.
 	QueueBytes int
+	// Parallel is how many batches of new objects may be written at once, which
+	// shortens the first sync to a server. The default is 1. With more, the sink's
+	// Apply must be safe for concurrent use, as sqlsink's is.
+	Parallel int
 	// Logger receives retries and rejections. The default is slog.Default.
 	Logger *slog.Logger
 }
@@ -67,8 +71,8 @@ func New[T any](tree *relations.Tree[T], sink Sink, options Options) (*Pipeline[
 	if tree == nil || sink == nil {
 		return nil, errors.New("pipeline: a tree and a sink are required")
 	}
-	if options.Resync < 0 || options.Drain < 0 || options.QueueBytes < 0 {
-		return nil, errors.New("pipeline: Resync, Drain and QueueBytes cannot be negative")
+	if options.Resync < 0 || options.Drain < 0 || options.QueueBytes < 0 || options.Parallel < 0 {
+		return nil, errors.New("pipeline: Resync, Drain, QueueBytes and Parallel cannot be negative")
 	}
 	options.Resync = cmp.Or(options.Resync, time.Hour)
 	options.Drain = cmp.Or(options.Drain, 10*time.Second)

@@ -12,7 +12,8 @@ import (
 // An ID identifies a row, or an object by its root row.
 type ID = relations.ID
 
-// A Sink holds rows for one pipeline, which calls one method at a time.
+// A Sink holds rows for one pipeline, which calls one method at a time unless
+// [Options.Parallel] is set.
 //
 // An error that wraps none of this package's sentinels is taken to be passing,
 // with an unknown outcome: the pipeline reads the objects back and tries again.

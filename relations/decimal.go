@@ -11,7 +11,7 @@ import (
 // and "1073741824" for 1Gi. Equal quantities give equal text, which is not so of
 // Quantity.String. More than 30 zeros become an exponent.
 func Decimal(q resource.Quantity) string {
-	digits, exponent := q.AsCanonicalBytes(nil)
+	digits, exponent := q.AsCanonicalBytes(make([]byte, 0, 24))
 	return decimal(string(digits), int64(exponent))
 }
 

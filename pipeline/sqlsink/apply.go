@@ -16,7 +16,8 @@ import (
 // goroutine of their own.
 const largeBatch = 500
 
-// Apply writes the batch in one transaction.
+// Apply writes the batch in one transaction. Batches of different objects may be
+// applied at once, as under pipeline.Options.Parallel; each takes a connection.
 func (s *Sink) Apply(ctx context.Context, batch pipeline.Batch) error {
 	switch {
 	case s.options.Verify != nil:
@@ -24,6 +25,7 @@ func (s *Sink) Apply(ctx context.Context, batch pipeline.Batch) error {
 	case len(batch) == 0:
 		return s.check(ctx)
 	}
+	committed := s.witnesses.begin(s.tables, batch)
 	return s.session(ctx, batchTimeout, func(c conn) error {
 		// The quick ways are rejected too if the fence fails, or if a row that was
 		// thought new is there. The ordinary way copes, or names the cause.
@@ -37,7 +39,7 @@ func (s *Sink) Apply(ctx context.Context, batch pipeline.Batch) error {
 			err = s.write(c, batch, false)
 		}
 		if err == nil {
-			s.witness.note(s.tables, batch)
+			committed()
 		}
 		return err
 	})
@@ -49,7 +51,7 @@ func (s *Sink) write(c conn, batch pipeline.Batch, hinted bool) error {
 		statements = ahead(statements)
 	}
 	return s.transact(c, func() error {
-		if err := s.fence(c, s.dialect.forUpdate); err != nil {
+		if err := s.fence(c, s.dialect.forShare); err != nil {
 			return err
 		}
 		runner := runner{conn: c}

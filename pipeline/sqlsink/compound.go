@@ -21,7 +21,7 @@ func (s *Sink) compound(batch pipeline.Batch) (_ statement, ok bool) {
 	p := params{dialect: s.dialect}
 	parts := []string{"BEGIN NOT ATOMIC START TRANSACTION; BEGIN DECLARE held INT; SELECT COUNT(*) INTO held FROM " + ownerTable +
 		" WHERE scope_id = " + p.add(s.mine.id) + " AND token = " + p.add(s.mine.token) + " AND claimed = " + p.add(s.mine.claimed) +
-		" AND " + s.witness.stands(&p) + " FOR UPDATE; IF held = 0 THEN SIGNAL SQLSTATE '45000'; END IF; END"}
+		" AND " + s.witnesses.stand(&p) + s.dialect.forShare + "; IF held = 0 THEN SIGNAL SQLSTATE '45000'; END IF; END"}
 	size := len(parts[0])
 	for part := range s.statements(batch, false) {
 		if size += part.size; size > s.dialect.budget() || len(p.args)+len(part.args) > s.dialect.maxParams {
@@ -40,7 +40,9 @@ func (s *Sink) writeCompound(c conn, whole statement) error {
 	}
 	// Unanswered, it may not have reached the server yet, and so holds no lock
 	// for Open to wait on.
-	s.stray = s.stray || s.dialect.classify(err) == broken
+	if s.dialect.classify(err) == broken {
+		s.stray.Store(true)
+	}
 	s.rollBack(c)
 	return s.blame(fmt.Sprintf("writing %s", s.mine), err)
 }

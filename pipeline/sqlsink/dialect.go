@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -48,6 +49,7 @@ type dialect struct {
 	prepare      string // at each Open, unless verifying
 	begin        string
 	forUpdate    string // makes a SELECT lock its row
+	forShare     string // the same, against those who would change it
 	lockSchema   string // in a transaction, holds off others who create tables
 	columnsQuery string // the name and type of each column of a table
 	uniqueQuery  string // a table's unique indexes that would capture an upsert
@@ -87,6 +89,10 @@ const timeLayout = "2006-01-02 15:04:05.999999"
 type params struct {
 	*dialect
 	args []any
+
+	// Arrays copy what they are made from, so these serve the next statement too.
+	cells []any
+	text  []byte
 }
 
 // add returns the placeholder of a value.
@@ -98,18 +104,19 @@ func (p *params) add(value any) string {
 	return "?"
 }
 
-// rows returns the source of an INSERT, and takes cells as its only arguments.
-func (p *params) rows(columns []column, cells []any) string {
+// rows returns the source of an INSERT: the cells, which become its only arguments,
+// and after them in each row the scope.
+func (p *params) rows(columns []column, scope int64) string {
 	if p.arrays {
-		return p.unnest(columns, cells)
+		return p.unnest(columns, p.cells) + ", " + p.add(scope) + "::bigint"
 	}
-	for i, cell := range cells {
+	p.args, p.cells = p.cells, nil
+	for i, cell := range p.args {
 		if t, ok := cell.(time.Time); ok {
-			cells[i] = t.Format(timeLayout) // a driver would move it to a zone of its own
+			p.args[i] = t.Format(timeLayout) // a driver would move it to a zone of its own
 		}
 	}
-	p.args = cells
-	return "VALUES " + repeat("("+repeat("?", len(columns))+")", len(cells)/len(columns))
+	return "VALUES " + repeat("("+strings.Repeat("?,", len(columns))+strconv.FormatInt(scope, 10)+")", len(p.args)/len(columns))
 }
 
 // in returns the condition that a column holds one of the ids.

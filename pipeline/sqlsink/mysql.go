@@ -24,6 +24,7 @@ func mysql() *dialect {
 		},
 		begin:     "START TRANSACTION",
 		forUpdate: " FOR UPDATE",
+		forShare:  " LOCK IN SHARE MODE",
 		// Of a text column only the character set matters, so its collation is not read.
 		columnsQuery: `SELECT column_name, CONCAT(IF(data_type LIKE '%int', data_type, column_type),
 			COALESCE(CONCAT(' collate ', character_set_name, '_bin'), ''))

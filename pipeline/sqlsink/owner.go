@@ -51,7 +51,7 @@ func (o owner) String() string { return fmt.Sprintf("table %q in scope %q", o.Ta
 // readOwner returns the zero owner if there is no row.
 func (s *Sink) readOwner(c conn, lock string) (o owner, err error) {
 	p := params{dialect: s.dialect}
-	query := "SELECT scope, root_table, source_view, token, claimed, " + s.witness.stands(&p) +
+	query := "SELECT scope, root_table, source_view, token, claimed, " + s.witnesses.stand(&p) +
 		" FROM " + ownerTable + " WHERE scope_id = " + p.add(s.mine.id) + lock
 	err = c.QueryRowContext(c.ctx, query, p.args...).Scan(&o.Name, &o.Table, &o.View, &o.token, &o.claimed, &o.intact)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
@@ -88,7 +88,7 @@ func (s *Sink) claim(c conn, claim pipeline.Claim) error {
 		}
 		if mine.claimed == 0 {
 			mine.claimed = max(time.Now().UnixMicro(), stored.claimed+1)
-		} else if s.stray {
+		} else if s.stray.Load() {
 			mine.claimed = max(mine.claimed, stored.claimed) + 1
 		}
 		if stored.Scope == mine.Scope && stored.token == mine.token && stored.claimed == mine.claimed {
@@ -97,7 +97,8 @@ func (s *Sink) claim(c conn, claim pipeline.Claim) error {
 		return s.writeOwner(c, mine, stored.claimed != 0)
 	})
 	if err == nil {
-		s.mine, s.stray = mine, false
+		s.mine = mine
+		s.stray.Store(false)
 	}
 	return err
 }
@@ -139,8 +140,7 @@ func (s *Sink) fence(c conn, lock string) error {
 	if err := s.holds(stored); err != nil || stored.intact {
 		return err
 	}
-	s.witness.quietUntil = time.Now().Add(witnessPause)
-	return fmt.Errorf("%w: our last write to table %q is gone, so the database was restored or edited", pipeline.ErrLostContact, s.witness.table.name)
+	return s.witnesses.fallen()
 }
 
 // Release removes the scope from [Scopes], after a pipeline has emptied it. The

@@ -25,6 +25,7 @@ func postgres() *dialect {
 			frozenTimeout.Milliseconds(), lockTimeout.Milliseconds()),
 		probe:      probePostgres,
 		forUpdate:  " FOR UPDATE",
+		forShare:   " FOR SHARE",
 		lockSchema: "SELECT pg_advisory_xact_lock(hashtext('changesync_schema'))",
 		columnsQuery: `SELECT a.attname, format_type(a.atttypid, a.atttypmod)
 			FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -93,38 +94,37 @@ func dollar(n int) string { return "$" + strconv.Itoa(n) }
 
 // unnest binds one value for each column. The statement is then the same for any
 // number of rows, and far from the limit of 65,535 parameters. Ids go end to end in
-// one bytea, as the server would spend a fifth of its time parsing them.
+// one bytea, as the server would spend a fifth of its time parsing them. In a select
+// list the functions run in step; in FROM each would fill a table first.
 func (p *params) unnest(columns []column, cells []any) string {
-	var selected, arrays, names []string
+	var selected []string
 	rows := len(cells) / len(columns)
 	for c, column := range columns {
 		value := func(r int) any { return cells[r*len(columns)+c] }
 		switch {
-		case column.name == "scope_id", column.typ == idType && value(0) == nil: // the same in every row
-			selected = append(selected, p.add(value(0))+"::"+p.types[column.typ])
+		case column.typ == idType && value(0) == nil: // an unfiltered table's checksum
+			selected = append(selected, "NULL::bytea")
 		case column.typ == idType:
 			ids := make([]byte, 0, 16*rows)
 			for r := range rows {
 				ids = append(ids, value(r).([]byte)...)
 			}
-			selected = append(selected, "substr("+p.add(ids)+"::bytea, 16 * n::int - 15, 16)")
+			selected = append(selected, "substr("+p.add(ids)+"::bytea, generate_series(1, "+p.add(int64(len(ids)))+"::int, 16), 16)")
 		default:
-			name := "c" + strconv.Itoa(c)
-			selected, arrays, names = append(selected, name), append(arrays, p.array(column.typ, rows, value)), append(names, name)
+			selected = append(selected, "unnest("+p.array(column.typ, rows, value)+")")
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM unnest(%s) WITH ORDINALITY AS u (%s, n)",
-		strings.Join(selected, ", "), strings.Join(arrays, ", "), strings.Join(names, ", "))
+	return "SELECT " + strings.Join(selected, ", ")
 }
 
 // array binds values in PostgreSQL's text form for arrays, which every driver can
 // send.
 func (p *params) array(typ relations.Type, n int, value func(int) any) string {
-	text := append(make([]byte, 0, 40*n), '{')
+	text := append(p.text[:0], '{')
 	for i := range n {
 		text = append(appendElement(text, value(i)), ',')
 	}
-	text[len(text)-1] = '}'
+	text[len(text)-1], p.text = '}', text
 	return p.add(string(text)) + "::" + p.types[typ] + "[]"
 }
 
@@ -132,10 +132,13 @@ func appendElement(b []byte, value any) []byte {
 	switch v := value.(type) {
 	case string:
 		b = append(b, '"')
-		for i := strings.IndexAny(v, `"\`); i >= 0; i = strings.IndexAny(v, `"\`) {
-			b, v = append(append(b, v[:i]...), '\\', v[i]), v[i+1:]
+		start := 0
+		for i := range len(v) {
+			if v[i] == '"' || v[i] == '\\' {
+				b, start = append(append(b, v[start:i]...), '\\'), i
+			}
 		}
-		return append(append(b, v...), '"')
+		return append(append(b, v[start:]...), '"')
 	case []byte:
 		return hex.AppendEncode(append(b, `\\x`...), v)
 	case int64:

@@ -26,6 +26,7 @@ func TestEachServer(t *testing.T) {
 			"WaitsForACommitThatIsStillOnItsWay": waitsForACommitThatIsStillOnItsWay,
 			"ShutsOutAWriteThatComesLate":        shutsOutAWriteThatComesLate,
 			"CommitsNothingAfterASuccessor":      commitsNothingAfterASuccessor,
+			"WitnessesEachOfTwoBatchesAtOnce":    witnessesEachOfTwoBatchesAtOnce,
 			"OutlastsAFrozenWriter":              outlastsAFrozenWriter,
 			"NoticesARestartWhileIdle":           noticesARestartWhileIdle,
 			"TakesADeadlockForPassing":           takesADeadlockForPassing,
@@ -92,6 +93,28 @@ func commitsNothingAfterASuccessor(t *testing.T, server *dbenv.Server) {
 		require.NoError(t, <-written)
 		require.NoError(t, <-claimed)
 		require.ErrorIs(t, older.Apply(t.Context(), batchOf(t, shop.Samples(orders)...)), pipeline.ErrFenced)
+	}
+}
+
+func witnessesEachOfTwoBatchesAtOnce(t *testing.T, server *dbenv.Server) {
+	for _, lost := range []string{"0", "quick"} {
+		db := server.New(t)
+		store(t, db, shop.Tree(t), shop.Samples(1)...)
+		sink, _ := open(t, db)
+		user, err := db.BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		_, err = user.ExecContext(t.Context(), "UPDATE note SET text = 'locked'")
+		require.NoError(t, err)
+		slow := make(chan error)
+		go func() { slow <- sink.Apply(t.Context(), batchOf(t, shop.Samples(manyOrders)...)) }()
+		awaitLockWaits(t, db, 1)
+		require.NoError(t, sink.Apply(t.Context(), batchOf(t, shop.Order{Number: "quick"})[:1]), "the fence is shared")
+		require.NoError(t, user.Rollback())
+		require.NoError(t, <-slow)
+
+		require.NoError(t, sink.Apply(t.Context(), nil))
+		db.Do(t, "DELETE FROM orders WHERE number = '"+lost+"'")
+		require.ErrorIs(t, sink.Apply(t.Context(), nil), pipeline.ErrLostContact, lost)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -29,12 +31,13 @@ type Sink struct {
 	dialect *dialect
 	options Options
 
-	tables  []table
-	mine    owner // its claimed time is zero until the first Open
-	witness witness
-	stray   bool // a compound statement went unanswered, and may yet arrive
-	probed  bool
-	started span // when the server did
+	tables    []table
+	mine      owner // its claimed time is zero until the first Open
+	witnesses witnesses
+	verifying sync.Mutex  // held while Verify is called
+	stray     atomic.Bool // a compound statement went unanswered, and may yet arrive
+	probed    bool
+	started   span // when the server did
 }
 
 // New returns a sink. It does not touch the database.
@@ -53,7 +56,7 @@ func (s *Sink) Open(ctx context.Context, claim pipeline.Claim) error {
 		return err
 	}
 	s.tables = s.describe(claim.Tables)
-	s.probed, s.witness.table = false, nil // this may be another server
+	s.probed, s.witnesses.rows = false, nil // this may be another server
 	races := 0
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := s.session(ctx, slowTimeout, func(c conn) error { return s.open(c, claim) })

@@ -66,6 +66,7 @@ func TestEachDatabase(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, freshFunc){
 			"Conforms":                       conforms,
 			"StoresEveryValueWhole":          storesEveryValueWhole,
+			"FillsInParallel":                fillsInParallel,
 			"QuotesNames":                    quotesNames,
 			"AddsColumnsAndDropsNothing":     addsColumnsAndDropsNothing,
 			"RefusesWhatItWouldHarm":         refusesWhatItWouldHarm,
@@ -98,6 +99,19 @@ func conforms(t *testing.T, fresh freshFunc) {
 			return func() pipeline.Sink { return sqlsink.New(db.DB, db.Dialect, sqlsink.Options{Audit: true}) }
 		},
 	})
+}
+
+func fillsInParallel(t *testing.T, fresh freshFunc) {
+	db, tree, orders := fresh(t), shop.Tree(t), shop.Samples(3000)
+	options, missing := quiet(), 0
+	options.Parallel = 3
+	for _, sink := range []sqlsink.Options{{Verify: func(sqlsink.Difference) { missing++ }}, {}} {
+		p, err := pipeline.New(tree, sqlsink.New(db.DB, db.Dialect, sink), options)
+		require.NoError(t, err)
+		require.NoError(t, p.Once(t.Context(), shop.Source(orders...)))
+	}
+	assert.Equal(t, len(orders)*shop.Rows, missing)
+	assert.Empty(t, verify(t, db, tree, orders...))
 }
 
 type values struct {

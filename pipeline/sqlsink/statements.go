@@ -32,8 +32,9 @@ func (s *Sink) statements(batch pipeline.Batch, hinted bool) iter.Seq[statement]
 				}
 			}
 		}
+		p := params{dialect: s.dialect}
 		for _, stream := range batch {
-			if !s.upserts(&s.tables[stream.Table.Index], stream.Upserts, hinted && stream.AllNew, yield) {
+			if !s.upserts(&p, &s.tables[stream.Table.Index], stream.Upserts, hinted && stream.AllNew, yield) {
 				return
 			}
 		}
@@ -55,7 +56,7 @@ func (s *Sink) deletion(t *table, rows []pipeline.Deletion) statement {
 	return statement{table: t.name, text: text, args: p.args, size: len(text) + 32*len(p.args)}
 }
 
-func (s *Sink) upserts(t *table, rows []relations.Row, allNew bool, yield func(statement) bool) bool {
+func (s *Sink) upserts(p *params, t *table, rows []relations.Row, allNew bool, yield func(statement) bool) bool {
 	sorted := make([]*relations.Row, len(rows))
 	for i := range rows {
 		sorted[i] = &rows[i]
@@ -68,8 +69,8 @@ func (s *Sink) upserts(t *table, rows []relations.Row, allNew bool, yield func(s
 	}
 	for len(sorted) > 0 {
 		n, size := s.fit(t, sorted, len(t.insert)+len(tail))
-		p := params{dialect: d}
-		text := t.insert + p.rows(t.columns, s.cells(t, sorted[:n])) + tail
+		p.args, p.cells = nil, t.appendCells(slices.Grow(p.cells[:0], n*len(t.bound)), sorted[:n])
+		text := t.insert + p.rows(t.bound, s.mine.id) + tail
 		sorted = sorted[n:]
 		// A statement that will come again is parsed once. And escaping could
 		// double a large row, which a prepared statement spares it.
@@ -95,9 +96,8 @@ func (s *Sink) fit(t *table, rows []*relations.Row, size int) (int, int) {
 	return len(rows), size
 }
 
-// cells returns the values of the table's columns, row after row.
-func (s *Sink) cells(t *table, rows []*relations.Row) []any {
-	cells, scope := make([]any, 0, len(rows)*len(t.columns)), any(s.mine.id)
+// appendCells appends the values of the bound columns, row after row.
+func (t *table) appendCells(cells []any, rows []*relations.Row) []any {
 	for _, row := range rows {
 		cells = append(cells, row.ID[:])
 		if t.root != "id" {
@@ -106,7 +106,7 @@ func (s *Sink) cells(t *table, rows []*relations.Row) []any {
 		if t.root == "root_id" {
 			cells = append(cells, row.Root[:])
 		}
-		if cells = append(cells, scope, nil); !t.relation.Unfiltered {
+		if cells = append(cells, nil); !t.relation.Unfiltered {
 			cells[len(cells)-1] = row.Sum[:]
 		}
 		cells = row.AppendValues(cells)
@@ -116,10 +116,12 @@ func (s *Sink) cells(t *table, rows []*relations.Row) []any {
 
 // spell writes the parts of an upsert that depend on the table alone.
 func (t *table) spell(d *dialect) {
-	names := make([]string, len(t.columns))
-	for i, col := range t.columns {
-		names[i] = d.quote(col.name)
+	t.bound = slices.DeleteFunc(slices.Clone(t.columns), func(c column) bool { return c.name == "scope_id" })
+	var names []string
+	for _, col := range t.bound {
+		names = append(names, d.quote(col.name))
 	}
+	names = append(names, "scope_id")
 	t.insert = "INSERT INTO " + d.quote(t.name) + " (" + strings.Join(names, ", ") + ") "
 	t.onConflict = d.onConflict(names[1:])
 }

@@ -38,7 +38,7 @@ func scaled(list corev1.ResourceList, name corev1.ResourceName, power int) *floa
 	if !ok {
 		return nil
 	}
-	digits, exponent := q.AsCanonicalBytes(nil)
+	digits, exponent := q.AsCanonicalBytes(make([]byte, 0, 24))
 	number, _ := strconv.ParseFloat(string(digits)+"e"+strconv.Itoa(int(exponent)+power), 64) // at worst infinite
 	return new(max(-math.MaxFloat64, min(number, math.MaxFloat64)))
 }

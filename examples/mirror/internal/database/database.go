@@ -27,7 +27,7 @@ import (
 
 const (
 	connectTimeout = 5 * time.Second
-	// connections is how many kinds write to a server at once.
+	// connections is how many batches go to a server at once.
 	connections = 4
 )
 
@@ -66,6 +66,10 @@ func Open(ctx context.Context, address string, readOnly bool, log *slog.Logger) 
 	}
 	return db, nil
 }
+
+// Parallel is how many batches one kind writes at once: half of the connections, so
+// that a large kind does not hold up the others.
+func (db DB) Parallel() int { return db.Stats().MaxOpenConnections / 2 }
 
 // Guard returns an error once a SQLite file is deleted or replaced, since SQLite
 // would go on writing to the old one. It returns nil when ctx is done.
