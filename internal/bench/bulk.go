@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/changesync/changesync/examples/mirror/sample"
 	"github.com/changesync/changesync/examples/mirror/tables"
 	"github.com/changesync/changesync/internal/shop"
 	"github.com/changesync/changesync/internal/testenv/dbenv"
@@ -25,6 +24,10 @@ import (
 
 // eachDatabase gives f the way to make an empty database of each kind.
 func eachDatabase(f func(t *rig, name string, fresh func(*rig) *dbenv.Database)) error {
+	pooled := func(db *dbenv.Database) *dbenv.Database {
+		db.SetMaxOpenConns(4)
+		return db
+	}
 	return cmp.Or(
 		withRig(func(t *rig) {
 			f(t, "SQLite", func(t *rig) *dbenv.Database {
@@ -37,12 +40,14 @@ func eachDatabase(f func(t *rig, name string, fresh func(*rig) *dbenv.Database))
 		withRig(func(t *rig) {
 			server := dbenv.Postgres(t)
 			f(t, "PostgreSQL", func(t *rig) *dbenv.Database {
-				return server.New(t).Via(t, server.Port, "default_query_exec_mode=cache_describe")
+				return pooled(server.New(t).Via(t, server.Port, "default_query_exec_mode=cache_describe"))
 			})
 		}),
 		withRig(func(t *rig) {
 			server := dbenv.MariaDB(t)
-			f(t, "MariaDB", func(t *rig) *dbenv.Database { return server.New(t).Via(t, server.Port, "interpolateParams=true") })
+			f(t, "MariaDB", func(t *rig) *dbenv.Database {
+				return pooled(server.New(t).Via(t, server.Port, "interpolateParams=true"))
+			})
 		}))
 }
 
@@ -52,13 +57,14 @@ func eachDatabase(f func(t *rig, name string, fresh func(*rig) *dbenv.Database))
 func bulkSuite(rep *report) error {
 	const ours, limit, wall = "pipeline", "bulk load", "seconds"
 	var pods []*corev1.Pod
-	for pod := range sample.Pods(5000) {
+	for pod := range rep.pods.First(5000) {
 		pods = append(pods, pod)
 	}
 	sync := func(t *rig, db *dbenv.Database, pods []*corev1.Pod) {
 		tree, err := tables.Pod("bench")
 		require.NoError(t, err)
-		p, err := pipeline.New(tree, sqlsink.New(db.DB, db.Dialect, sqlsink.Options{}), pipeline.Options{})
+		options := pipeline.Options{Parallel: db.Stats().MaxOpenConnections / 2} // as in the mirror
+		p, err := pipeline.New(tree, sqlsink.New(db.DB, db.Dialect, sqlsink.Options{}), options)
 		require.NoError(t, err)
 		require.NoError(t, p.Once(t.ctx, shop.Source(pods...)))
 	}
@@ -149,11 +155,18 @@ func bulkLoad(t *rig, db *dbenv.Database, all []tableRows) {
 			mysql.RegisterReaderHandler("rows", func() io.Reader { return bytes.NewReader(table.text) })
 			exec("LOAD DATA LOCAL INFILE 'Reader::rows' INTO TABLE " + table.name + " CHARACTER SET binary")
 		case sqlsink.SQLite:
-			const many = 50 // which divides every table's rows
+			const many = 50
 			row := "(?" + strings.Repeat(",?", len(table.columns)-1) + ")"
-			insert, err := conn.PrepareContext(t.ctx, "INSERT INTO "+table.name+" VALUES "+row+strings.Repeat(","+row, many-1))
+			text := func(rows int) string {
+				return "INSERT INTO " + table.name + " VALUES " + row + strings.Repeat(","+row, rows-1)
+			}
+			insert, err := conn.PrepareContext(t.ctx, text(many))
 			require.NoError(t, err)
 			for rows := range slices.Chunk(table.rows, many) {
+				if len(rows) < many {
+					exec(text(len(rows)), slices.Concat(rows...)...)
+					break
+				}
 				_, err := insert.Exec(slices.Concat(rows...)...)
 				require.NoError(t, err)
 			}

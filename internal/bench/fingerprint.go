@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	_ "unsafe" // for go:linkname
@@ -17,8 +16,6 @@ import (
 
 	"github.com/changesync/changesync/fingerprint"
 )
-
-var objectsDir = flag.String("objects", "", "also fingerprint the Kubernetes objects in this `directory`, one to a YAML file")
 
 //go:linkname encoded github.com/changesync/changesync/fingerprint.encoded
 func encoded(v any) ([]byte, error)
@@ -37,10 +34,10 @@ const (
 // deephash and to protobuf.
 type targets struct{ json, deephash, xxh3Deephash, xxh3Proto float64 }
 
-// fingerprintSuite passes over 32 different values in each race. The code was
-// profiled on the rows and Pods, and never on the other inputs.
+// fingerprintSuite passes over many different values in each race. The code was
+// profiled on the generated rows and Pods, and never on the other inputs.
 func fingerprintSuite(rep *report) error {
-	pods, err := generated("pod.yaml", false)
+	pods, err := podInput(rep.objects)
 	if err != nil {
 		return err
 	}
@@ -56,7 +53,7 @@ func fingerprintSuite(rep *report) error {
 	if err != nil {
 		return err
 	}
-	others, err := otherInputs(*objectsDir)
+	others, err := otherInputs(rep.objects)
 	for _, in := range others {
 		err = errors.Join(err,
 			fingerprintRace(rep, in.name, pointers(in.typed), targets{}),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
+
+	"github.com/changesync/changesync/internal/bench/pods"
 )
 
 //go:embed testdata/*.yaml
@@ -69,6 +72,17 @@ func generated(file string, managed bool) (in input, err error) {
 		if err = t.Execute(&manifest, i); err == nil {
 			err = in.add([]byte(manifest.String()), managed)
 		}
+	}
+	return in, err
+}
+
+func podInput(dir string) (in input, err error) {
+	if dir == "" {
+		return generated("pod.yaml", false)
+	}
+	manifests, err := pods.Manifests(dir)
+	for _, manifest := range manifests {
+		err = errors.Join(err, in.add(manifest, false))
 	}
 	return in, err
 }
@@ -126,15 +140,24 @@ type containerRow struct {
 
 func rowsOf(pods []*corev1.Pod) (rows []*containerRow) {
 	for i, p := range pods {
-		c, s := p.Spec.Containers[i%3], p.Status.ContainerStatuses[i%3]
-		rows = append(rows, &containerRow{
-			Name: c.Name, Image: c.Image, ImageID: s.ImageID, State: "running",
-			Ready: s.Ready, Started: *s.Started, RestartCount: s.RestartCount,
+		n := len(p.Status.ContainerStatuses)
+		if n == 0 {
+			continue
+		}
+		c, s := p.Spec.Containers[i%n], p.Status.ContainerStatuses[i%n]
+		row := &containerRow{
+			Name: c.Name, Image: c.Image, ImageID: s.ImageID, State: "waiting",
+			Ready: s.Ready, Started: s.Started != nil && *s.Started, RestartCount: s.RestartCount,
 			CPURequest:    c.Resources.Requests.Cpu().AsApproximateFloat64(),
 			MemoryRequest: c.Resources.Requests.Memory().Value(),
 			MemoryLimit:   c.Resources.Limits.Memory().Value(),
-			StartedAt:     s.State.Running.StartedAt.Time,
-		})
+		}
+		if running := s.State.Running; running != nil {
+			row.State, row.StartedAt = "running", running.StartedAt.Time
+		} else if ended := s.State.Terminated; ended != nil {
+			row.State, row.StartedAt, row.ExitCode = "terminated", ended.StartedAt.Time, &ended.ExitCode
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }

@@ -2,7 +2,7 @@
 // target. It is a module of its own, so that the peers stay out of users'
 // go.sum, and it needs Linux for the CPU time and memory of processes.
 //
-//	go run . [-svg FILE] [suite...]
+//	go run . [-objects DIR] [-svg FILE] [suite...]
 //
 // To add a suite, write a function that passes each of its races to
 // report.run, and list it in suites.
@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+
+	"github.com/changesync/changesync/internal/bench/pods"
 )
 
 type suite struct {
@@ -31,6 +33,7 @@ var suites = []suite{
 
 func main() {
 	svg := flag.String("svg", "", "also draw the ratios that have a target in this `file`")
+	objects := flag.String("objects", "", "measure on the Pods in this `directory`, one to a YAML file, instead of generated ones")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, "Usage: go run . [flags] [suite...]\n\nSuites, all by default:")
 		for _, s := range suites {
@@ -54,17 +57,21 @@ func main() {
 		}
 		chosen = append(chosen, suites[i])
 	}
-	if err := run(chosen, *svg); err != nil {
+	if err := run(chosen, *objects, *svg); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(chosen []suite, svg string) error {
+func run(chosen []suite, objects, svg string) error {
+	set, err := pods.Load(objects)
+	if err != nil {
+		return err
+	}
 	fmt.Println(machine())
 	var all []result
 	for _, s := range chosen {
-		r := report{suite: s.name}
+		r := report{suite: s.name, objects: objects, pods: set}
 		if err := s.run(&r); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}

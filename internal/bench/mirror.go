@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/changesync/changesync/examples/mirror/sample"
+	"github.com/changesync/changesync/internal/bench/pods"
 	"github.com/changesync/changesync/internal/testenv"
 	"github.com/changesync/changesync/internal/testenv/dbenv"
 	"github.com/changesync/changesync/internal/testenv/kubeenv"
@@ -39,8 +39,8 @@ func mirrorSuite(rep *report) error {
 		onCluster := func(db *dbenv.Database) []string {
 			return []string{mirror, "-kubeconfig", cluster.Kubeconfig, "-resources", "pods", "-db", db.URL}
 		}
-		createPods(t, cluster, 0, 5000)
-		restarts := 0
+		createPods(t, cluster, rep.pods, 0, 5000)
+		restarts := 1_000_000 // which no container has yet
 		life := func(name string, command func(*dbenv.Database) []string) contender {
 			return rigged(name, func(t *rig) costs {
 				db := server.New(t)
@@ -55,7 +55,11 @@ func mirrorSuite(rep *report) error {
 				before, waits := cpuOf(t, p), make([]float64, 300)
 				for i := range waits {
 					restarts++
-					pod := sample.Pod(i * 16)
+					pod := rep.pods(i * 16)
+					for n := i * 16; len(pod.Status.ContainerStatuses) == 0; n++ {
+						require.Less(t, n, 5000, "no Pod has a container's status to change")
+						pod = rep.pods(n)
+					}
 					_, err := cluster.Client.CoreV1().Pods(pod.Namespace).Patch(t.ctx, pod.Name, types.JSONPatchType,
 						fmt.Appendf(nil, `[{"op":"replace","path":"/status/containerStatuses/0/restartCount","value":%d}]`, restarts), metav1.PatchOptions{}, "status")
 					require.NoError(t, err)
@@ -81,8 +85,8 @@ func mirrorSuite(rep *report) error {
 			},
 		}))
 
-		createPods(t, cluster, 5000, 20_000)
-		file := writePods(t, 20_000)
+		createPods(t, cluster, rep.pods, 5000, 20_000)
+		file := writePods(t, rep.pods, 20_000)
 		within160 := func(name string, peak func(*rig) float64) {
 			require.NoError(t, rep.run(race{
 				name: name, rounds: 1, pick: median, goals: []goal{{peakMiB, ours, target, 1}},
@@ -112,7 +116,7 @@ func scaleSuite(rep *report) error {
 		program := testenv.Build(t, "./contender")
 		of := func(name string, pods int) contender {
 			return rigged(name, func(t *rig) costs {
-				command := []string{program, "generated", fresh(t).URL, strconv.Itoa(pods)}
+				command := []string{program, "generated", fresh(t).URL, strconv.Itoa(pods), rep.objects}
 				cold, took := untilSynced(t, command...)
 				again, _ := untilSynced(t, command...)
 				return costs{perPod: took.Seconds() * 1e6 / float64(pods), peakMiB: cold.PeakMiB(t), restartMiB: again.PeakMiB(t)}
@@ -126,20 +130,20 @@ func scaleSuite(rep *report) error {
 	})
 }
 
-func createPods(t *rig, cluster *kubeenv.Cluster, from, to int) {
-	var pods []*corev1.Pod
+func createPods(t *rig, cluster *kubeenv.Cluster, set pods.Set, from, to int) {
+	var list []*corev1.Pod
 	for n := from; n < to; n++ {
-		pods = append(pods, sample.Pod(n))
+		list = append(list, set(n))
 	}
-	cluster.CreatePods(t, pods...)
+	cluster.CreatePods(t, list...)
 }
 
-func writePods(t *rig, n int) string {
+func writePods(t *rig, set pods.Set, n int) string {
 	file, err := os.Create(filepath.Join(t.TempDir(), "pods.json"))
 	require.NoError(t, err)
 	defer file.Close()
 	w, separator := bufio.NewWriter(file), `{"apiVersion": "v1", "items": [`
-	for pod := range sample.Pods(n) {
+	for pod := range set.First(n) {
 		text, err := json.MarshalIndent(pod, "        ", "    ")
 		require.NoError(t, err)
 		fmt.Fprintf(w, "%s\n%s", separator, text)

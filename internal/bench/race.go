@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"text/tabwriter"
+
+	"github.com/changesync/changesync/internal/bench/pods"
 )
 
 // A race runs its contenders in turn, round after round, so that whatever else
@@ -46,6 +48,8 @@ func (r result) ratio() float64 { return r.theirCost / r.ourCost }
 
 type report struct {
 	suite   string
+	objects string // the directory that the Pods are from, if they are not generated
+	pods    pods.Set
 	results []result
 }
 

@@ -12,35 +12,40 @@ import (
 	"github.com/zeebo/xxh3"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/changesync/changesync/examples/mirror/tables"
 	"github.com/changesync/changesync/fingerprint"
 	"github.com/changesync/changesync/store"
 )
 
 const (
-	storeRoots = 100_000 // of ten rows on average
+	storeRows = 1_000_000
 
 	rowBytes  = "bytes a row"
 	collectMS = "collection, CPU ms"
 	diffNS    = "diff, CPU ns a row"
 )
 
-// storeSuite fills each store with a million rows, and churns them: 300,000
-// times a root is replaced by another, or changes its rows and their number.
+// storeSuite fills each store with a million rows, and churns them: each root is
+// on average three times replaced by another, or changes its rows and their number.
 //
 // The target is against client-go's store holding what ours does, under keys
 // that look like Kubernetes UIDs. The bare variant is the least that it can
 // hold: binary keys and sums, with no way to find a root's rows.
 func storeSuite(rep *report) error {
 	const ours, peer, bare = "Store", "cache.Store", "cache.Store, bare"
+	sizes, err := rootSizes(rep)
+	if err != nil {
+		return err
+	}
 	return rep.run(race{
 		name: "a million rows", rounds: 3, pick: median,
 		contenders: []contender{
-			storeContender(ours, ourStore),
-			storeContender(peer, func() rowStore {
+			storeContender(ours, sizes, ourStore),
+			storeContender(peer, sizes, func() rowStore {
 				return clientGoStore(func(id store.ID) string { return uuid.UUID(id).String() },
 					func(root store.ID, e store.Entry) rowOrigin { return rowOrigin{root, e.Table} })
 			}),
-			storeContender(bare, func() rowStore {
+			storeContender(bare, sizes, func() rowStore {
 				return clientGoStore(func(id store.ID) string { return string(id[:]) },
 					func(store.ID, store.Entry) struct{} { return struct{}{} })
 			}),
@@ -50,6 +55,26 @@ func storeSuite(rep *report) error {
 			{rowBytes, ours, bare, 0}, {collectMS, ours, bare, 0}, {diffNS, ours, bare, 0},
 		},
 	})
+}
+
+// rootSizes returns the numbers of rows that a root may have: 5 to 15, or those of
+// the given Pods in the mirror.
+func rootSizes(rep *report) (sizes []uint64, err error) {
+	if rep.objects == "" {
+		return []uint64{5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, nil
+	}
+	tree, err := tables.Pod("bench")
+	if err != nil {
+		return nil, err
+	}
+	for pod := range rep.pods.First(1000) {
+		rows, err := tree.Map("", pod)
+		if err != nil {
+			return nil, err
+		}
+		sizes = append(sizes, uint64(len(rows)))
+	}
+	return sizes, nil
 }
 
 type rowStore struct {
@@ -134,7 +159,7 @@ func (r rootState) entries() []store.Entry {
 	return rows
 }
 
-func churn(s rowStore, roots []rootState) (err error) {
+func churn(s rowStore, roots []rootState, sizes []uint64) (err error) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for step := range 4 * len(roots) {
 		r := &roots[step%len(roots)]
@@ -146,7 +171,7 @@ func churn(s rowStore, roots []rootState) (err error) {
 			*r = rootState{name: rng.Uint64()}
 		}
 		old := r.entries()
-		r.version, r.rows = rng.Uint64(), 5+rng.Uint64N(11)
+		r.version, r.rows = rng.Uint64(), sizes[rng.IntN(len(sizes))]
 		err = errors.Join(err, s.replace(r.id(), old, r.entries()))
 	}
 	return err
@@ -161,13 +186,17 @@ func collection() time.Duration {
 	return slices.Min(times)
 }
 
-func storeContender(name string, open func() rowStore) contender {
+func storeContender(name string, sizes []uint64, open func() rowStore) contender {
 	return contender{name, func() (costs, error) {
-		roots := make([]rootState, storeRoots)
+		var total uint64
+		for _, size := range sizes {
+			total += size
+		}
+		roots := make([]rootState, storeRows*uint64(len(sizes))/total)
 		collection() // frees what the last contender left
 		before := memStats().HeapAlloc
 		s := open()
-		if err := churn(s, roots); err != nil {
+		if err := churn(s, roots, sizes); err != nil {
 			return nil, err
 		}
 		collect := collection() // of the whole process, which costs a little with no store at all

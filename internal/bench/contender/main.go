@@ -2,7 +2,7 @@
 // each has its own CPU time and peak memory. Both log "synced" like the mirror.
 //
 //	contender informer URL KUBECONFIG   the baseline
-//	contender generated URL PODS        the mirror's pipeline, with no API server
+//	contender generated URL PODS DIR    the mirror's pipeline, with no API server
 package main
 
 import (
@@ -26,8 +26,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	_ "modernc.org/sqlite"
 
-	"github.com/changesync/changesync/examples/mirror/sample"
 	"github.com/changesync/changesync/examples/mirror/tables"
+	"github.com/changesync/changesync/internal/bench/pods"
 	"github.com/changesync/changesync/pipeline"
 	"github.com/changesync/changesync/pipeline/sqlsink"
 	"github.com/changesync/changesync/relations"
@@ -38,9 +38,12 @@ func main() {
 	if os.Args[1] == "informer" {
 		informer(ctx, tree, sink, os.Args[3])
 	}
-	pods := must(strconv.Atoi(os.Args[3]))
-	p := must(pipeline.New(tree, sink, pipeline.Options{}))
-	check(p.Once(ctx, pipeline.Source[*corev1.Pod]{List: func(context.Context) iter.Seq2[*corev1.Pod, error] { return sample.Pods(pods) }}))
+	n, set, options := must(strconv.Atoi(os.Args[3])), must(pods.Load(os.Args[4])), pipeline.Options{}
+	if !strings.HasPrefix(os.Args[2], "sqlite:") {
+		options.Parallel = 2
+	}
+	p := must(pipeline.New(tree, sink, options))
+	check(p.Once(ctx, pipeline.Source[*corev1.Pod]{List: func(context.Context) iter.Seq2[*corev1.Pod, error] { return set.First(n) }}))
 	log.Print("synced")
 	time.Sleep(time.Hour)
 }
