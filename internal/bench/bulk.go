@@ -158,7 +158,7 @@ func bulkLoad(t *rig, db *dbenv.Database, all []tableRows) {
 			const many = 50
 			row := "(?" + strings.Repeat(",?", len(table.columns)-1) + ")"
 			text := func(rows int) string {
-				return "INSERT INTO " + table.name + " VALUES " + row + strings.Repeat(","+row, rows-1)
+				return "INSERT OR FAIL INTO " + table.name + " VALUES " + row + strings.Repeat(","+row, rows-1)
 			}
 			insert, err := conn.PrepareContext(t.ctx, text(many))
 			require.NoError(t, err)

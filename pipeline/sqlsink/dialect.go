@@ -50,6 +50,7 @@ type dialect struct {
 	begin        string
 	forUpdate    string // makes a SELECT lock its row
 	forShare     string // the same, against those who would change it
+	insertNew    string // a quicker verb than INSERT, for rows that are thought new
 	lockSchema   string // in a transaction, holds off others who create tables
 	columnsQuery string // the name and type of each column of a table
 	uniqueQuery  string // a table's unique indexes that would capture an upsert

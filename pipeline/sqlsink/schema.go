@@ -25,8 +25,8 @@ type table struct {
 	root     string // the column that holds the root's id
 	absent   bool   // only when verifying
 
-	bound              []column // all but the scope, which is the same in every row
-	insert, onConflict string   // before and after the rows
+	bound            []column // all but the scope, which is the same in every row
+	into, onConflict string   // before and after the rows
 }
 
 type column struct {

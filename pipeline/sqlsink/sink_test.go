@@ -377,6 +377,15 @@ func TestReadersOfSQLiteNeverWait(t *testing.T) {
 	}
 }
 
+// The quick INSERT overrides the conflict clauses in a user's triggers.
+func TestSQLiteTriggersKeepTheirConflictClauses(t *testing.T) {
+	db, tree := dbenv.SQLite(t), shop.Tree(t)
+	store(t, db, tree)
+	db.Do(t, "CREATE TABLE skus (sku PRIMARY KEY)", "CREATE TRIGGER mine AFTER INSERT ON line BEGIN INSERT OR IGNORE INTO skus VALUES (NEW.sku); END")
+	assert.Equal(t, 3*shop.Rows, store(t, db, tree, shop.Samples(3)...))
+	assert.Equal(t, []string{"apple", "pear-0"}, db.Rows(t, "SELECT sku FROM skus ORDER BY sku"))
+}
+
 func TestABusySQLiteIsWaitedFor(t *testing.T) {
 	db := dbenv.SQLite(t)
 	sink, _ := open(t, db)

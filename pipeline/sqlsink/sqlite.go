@@ -27,9 +27,11 @@ func sqlite() *dialect {
 		begin:        "BEGIN IMMEDIATE",
 		columnsQuery: "SELECT name, type FROM pragma_table_info(?)",
 		readTime:     "%s",
-		maxRows:      100,
+		maxRows:      50,
 		maxParams:    32766,
 		embedded:     true,
+		// Any error ends the transaction, so a statement needs no journal of its own.
+		insertNew: "INSERT OR FAIL",
 		// With a write-ahead log, readers and the writer do not block each other.
 		prepare:    "PRAGMA journal_mode = WAL",
 		create:     createThenIndex(func(d *dialect, table, index string) string { return d.quote(table + "(" + index + ")") }),

@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -63,14 +64,14 @@ func (s *Sink) upserts(p *params, t *table, rows []relations.Row, allNew bool, y
 	}
 	slices.SortFunc(sorted, func(a, b *relations.Row) int { return bytes.Compare(a.ID[:], b.ID[:]) })
 
-	d, tail := s.dialect, t.onConflict
+	d, verb, tail := s.dialect, "INSERT", t.onConflict
 	if allNew {
-		tail = ""
+		verb, tail = cmp.Or(d.insertNew, verb), ""
 	}
 	for len(sorted) > 0 {
-		n, size := s.fit(t, sorted, len(t.insert)+len(tail))
+		n, size := s.fit(t, sorted, len(verb)+len(t.into)+len(tail))
 		p.args, p.cells = nil, t.appendCells(slices.Grow(p.cells[:0], n*len(t.bound)), sorted[:n])
-		text := t.insert + p.rows(t.bound, s.mine.id) + tail
+		text := verb + t.into + p.rows(t.bound, s.mine.id) + tail
 		sorted = sorted[n:]
 		// A statement that will come again is parsed once. And escaping could
 		// double a large row, which a prepared statement spares it.
@@ -122,6 +123,6 @@ func (t *table) spell(d *dialect) {
 		names = append(names, d.quote(col.name))
 	}
 	names = append(names, "scope_id")
-	t.insert = "INSERT INTO " + d.quote(t.name) + " (" + strings.Join(names, ", ") + ") "
+	t.into = " INTO " + d.quote(t.name) + " (" + strings.Join(names, ", ") + ") "
 	t.onConflict = d.onConflict(names[1:])
 }
