@@ -52,14 +52,16 @@ func (jsonFormat) page(body []byte) (p page, err error) {
 	if next() != json.Delim('{') {
 		return p, err
 	}
+	var named, hasItems bool
 	for err == nil && decoder.More() {
 		switch next() {
 		case "kind":
 			kind, _ := next().(string)
-			p.itemKind = strings.TrimSuffix(kind, "List")
+			p.itemKind, named = strings.CutSuffix(kind, "List")
 		case "metadata":
 			err = decoder.Decode(&p.ListMeta)
 		case "items":
+			hasItems = true
 			if token := next(); token != json.Delim('[') {
 				p.isList = token == nil
 				continue
@@ -77,6 +79,8 @@ func (jsonFormat) page(body []byte) (p page, err error) {
 	if next(); errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
+	// An aggregated API whose Go type says omitempty sends an empty list with no items.
+	p.isList = p.isList || named && !hasItems
 	return p, err
 }
 

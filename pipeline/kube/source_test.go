@@ -115,6 +115,15 @@ func TestTheDeepestObjectIsListed(t *testing.T) {
 	assert.Equal(t, []string{"deep"}, names)
 }
 
+func TestAnEmptyListMayLeaveOutItsItems(t *testing.T) {
+	for _, items := range []string{``, `,"items":null`, `,"items":[]`} {
+		s := &script{answers: []http.HandlerFunc{answer(200, `{"kind":"PodList","metadata":{"resourceVersion":"7"}`+items+`}`)}}
+		names, err := listNames(t.Context(), s.source(t, kube.Filter{}))
+		require.NoError(t, err, items)
+		assert.Empty(t, names)
+	}
+}
+
 func TestAListedObjectIsLikeAWatchedOne(t *testing.T) {
 	s := &script{answers: []http.HandlerFunc{pageOf("", 0, "a")}}
 	for object, err := range s.source(t, kube.Filter{}).List(t.Context()) {
@@ -132,6 +141,7 @@ func TestAListThatIsNotWholeIsAnError(t *testing.T) {
 		"not a list":                answer(200, `{"kind":"Status","status":"Success"}`),
 		"EOF":                       answer(200, `{"kind":"PodList","items":[{"metadata":{}}]`),
 		"is not a list":             answer(200, `{}`),
+		"answer is not a list":      answer(200, `{"kind":"PodList","items":"none"}`),
 		"invalid character":         answer(200, `<html>sign in</html>`),
 		`plural name "pods" in v1`:  answer(404, ``),
 		"currently unable":          answer(503, ``),

@@ -108,10 +108,13 @@ func (f *follower) adjust(ctx context.Context, c catalog, first bool) error {
 		f.env.Log.Warn(f.warned)
 	}
 	kinds, _ := f.wanted.choose(c.kinds)
+	chosen := make(map[kindID]*kind, len(kinds))
+	for i := range kinds {
+		chosen[kinds[i].id()] = &kinds[i]
+	}
 	for id, r := range f.running {
-		same := slices.ContainsFunc(kinds, func(k kind) bool {
-			return k.gvr() == r.gvr() && k.resource.Namespaced == r.resource.Namespaced && k.id() == id
-		})
+		k := chosen[id]
+		same := k != nil && k.gvr() == r.gvr() && k.resource.Namespaced == r.resource.Namespaced
 		if !same && !c.down[r.Group] || r.ended() {
 			r.stop()
 			delete(f.running, id)

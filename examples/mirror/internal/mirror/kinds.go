@@ -85,9 +85,10 @@ func optIn(k schema.GroupKind) bool {
 // its order of preference, and the words that named none. As with kubectl, a name
 // means the first kind that has it.
 func (s selection) choose(served []kind) (chosen []kind, unknown []string) {
+	added := map[schema.GroupKind]bool{}
 	add := func(k kind) {
-		if !slices.ContainsFunc(chosen, func(c kind) bool { return c.GroupKind() == k.GroupKind() }) {
-			chosen = append(chosen, k)
+		if !added[k.GroupKind()] {
+			chosen, added[k.GroupKind()] = append(chosen, k), true
 		}
 	}
 	var categories []string
