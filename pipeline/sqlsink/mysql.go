@@ -3,7 +3,9 @@ package sqlsink
 import (
 	"database/sql"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,22 +82,26 @@ func MySQLParams() map[string]string {
 // probeMySQL finds the variables that the caller's connections lack, and what the
 // server takes.
 func probeMySQL(c conn, d *dialect) error {
+	wanted := MySQLParams()
+	names, has := slices.Sorted(maps.Keys(wanted)), make([]sql.NullBool, len(wanted))
+	query, into := "SELECT @@max_allowed_packet", []any{&d.packet}
+	for i, name := range names {
+		query, into = query+", @@SESSION."+name+" = "+wanted[name], append(into, &has[i])
+	}
+	if err := c.QueryRowContext(c.ctx, query).Scan(into...); err != nil {
+		return err
+	}
 	var save, set, restore []string
-	for name, value := range MySQLParams() {
-		var has sql.NullBool
-		variable, saved := "@@SESSION."+name, "@changesync_"+name
-		if err := c.QueryRowContext(c.ctx, "SELECT "+variable+" = "+value).Scan(&has); err != nil {
-			return err
-		}
-		if !has.Bool {
-			save, set, restore = append(save, saved+" = "+variable), append(set, variable+" = "+value), append(restore, variable+" = "+saved)
+	for i, name := range names {
+		if variable, saved := "@@SESSION."+name, "@changesync_"+name; !has[i].Bool {
+			save, set, restore = append(save, saved+" = "+variable), append(set, variable+" = "+wanted[name]), append(restore, variable+" = "+saved)
 		}
 	}
 	if d.enter, d.leave = "", ""; len(set) > 0 {
 		d.enter, d.leave = "SET "+strings.Join(append(save, set...), ", "), "SET "+strings.Join(restore, ", ")
 	}
 	d.compounds = c.exec("BEGIN NOT ATOMIC END") == nil // MySQL has them only in stored programs
-	return c.QueryRowContext(c.ctx, "SELECT @@max_allowed_packet").Scan(&d.packet)
+	return nil
 }
 
 // The driver's error has no methods, and this package does not import it.
