@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -98,6 +100,24 @@ func TestNoShapeOfEnvironmentValueIsStored(t *testing.T) {
 	assert.Equal(t, []string{`{"apiVersion":"example.com/v1","kind":"App","metadata":{"labels":{"env":"prod"},"name":"a"},"spec":[` +
 		`{"env":{"A":null}},{"env":["B"]},{"extraEnvVars":[{"name":"C"}]},{"environment_variables":{"D":null}},{"dotenv":["kept=1"]},` +
 		`{"env":{"items":{"type":"string"},"type":"array"}}]}`}, db.Rows(t, "SELECT body FROM object"))
+}
+
+func TestNoCredentialInACustomResourceIsStored(t *testing.T) {
+	for field, want := range map[string]string{
+		`{"adminPassword":"classified","user":"kept"}`:            `{"adminPassword":null,"user":"kept"}`,
+		`{"CLIENT_SECRET":"classified","api-key":"classified"}`:   `{"CLIENT_SECRET":null,"api-key":null}`,
+		`{"password":123456}`:                                     `{"password":null}`,
+		`[{"name":"db.password","value":"classified"}]`:           `[{"name":"db.password","value":null}]`,
+		`["--db=postgres://app:class@fied@db:5432/app"]`:          `["--db=postgres://app@db:5432/app"]`,
+		`{"password":{"secretKeyRef":{"key":"k","name":"kept"}}}`: "",
+		`{"automountToken":false,"passwordSecretName":"kept"}`:    "",
+		`"oci://example.com:5000/app@sha256:0"`:                   "",
+	} {
+		db := dbenv.SQLite(t)
+		const object = `{"apiVersion":"example.com/v1","kind":"App","metadata":{"name":"a"},"spec":%s}`
+		mirrored(t, db, fmt.Appendf(nil, object, field), "-from", "-")
+		assert.Equal(t, []string{fmt.Sprintf(object, cmp.Or(want, field))}, db.Rows(t, "SELECT body FROM object"))
+	}
 }
 
 func TestAVersionWithNoTypeGoesToObject(t *testing.T) {
