@@ -11,6 +11,7 @@
 // settings are worth making:
 //
 //   - SQLite: SetMaxOpenConns(1), so that sinks queue instead of polling for the lock.
+//   - PostgreSQL and MySQL: pipeline.Options.Parallel, for a quicker first sync.
 //   - MySQL: interpolateParams=true and [MySQLParams], which each save round trips.
 //   - PostgreSQL behind a transaction pooler: default_query_exec_mode=cache_describe.
 //
