@@ -52,7 +52,7 @@ func (jsonFormat) page(body []byte) (p page, err error) {
 	if next() != json.Delim('{') {
 		return p, err
 	}
-	var named, hasItems bool
+	var named, hasContent bool
 	for err == nil && decoder.More() {
 		switch next() {
 		case "kind":
@@ -61,7 +61,7 @@ func (jsonFormat) page(body []byte) (p page, err error) {
 		case "metadata":
 			err = decoder.Decode(&p.ListMeta)
 		case "items":
-			hasItems = true
+			hasContent = true
 			if token := next(); token != json.Delim('[') {
 				p.isList = token == nil
 				continue
@@ -72,7 +72,10 @@ func (jsonFormat) page(body []byte) (p page, err error) {
 				p.items = append(p.items, item)
 			}
 			next()
+		case "apiVersion":
+			err = decoder.Decode(new(string))
 		default:
+			hasContent = true
 			err = cmp.Or(err, decoder.Decode(new(json.RawMessage)))
 		}
 	}
@@ -80,7 +83,7 @@ func (jsonFormat) page(body []byte) (p page, err error) {
 		err = io.ErrUnexpectedEOF
 	}
 	// An aggregated API whose Go type says omitempty sends an empty list with no items.
-	p.isList = p.isList || named && !hasItems
+	p.isList = p.isList || named && !hasContent
 	return p, err
 }
 

@@ -117,7 +117,7 @@ func TestTheDeepestObjectIsListed(t *testing.T) {
 
 func TestAnEmptyListMayLeaveOutItsItems(t *testing.T) {
 	for _, items := range []string{``, `,"items":null`, `,"items":[]`} {
-		s := &script{answers: []http.HandlerFunc{answer(200, `{"kind":"PodList","metadata":{"resourceVersion":"7"}`+items+`}`)}}
+		s := &script{answers: []http.HandlerFunc{answer(200, `{"kind":"PodList","apiVersion":"v1","metadata":{"resourceVersion":"7"}`+items+`}`)}}
 		names, err := listNames(t.Context(), s.source(t, kube.Filter{}))
 		require.NoError(t, err, items)
 		assert.Empty(t, names)
@@ -142,6 +142,7 @@ func TestAListThatIsNotWholeIsAnError(t *testing.T) {
 		"EOF":                       answer(200, `{"kind":"PodList","items":[{"metadata":{}}]`),
 		"is not a list":             answer(200, `{}`),
 		"answer is not a list":      answer(200, `{"kind":"PodList","items":"none"}`),
+		"the answer is not a list":  answer(200, `{"kind":"APIResourceList","resources":[]}`),
 		"invalid character":         answer(200, `<html>sign in</html>`),
 		`plural name "pods" in v1`:  answer(404, ``),
 		"currently unable":          answer(503, ``),
