@@ -17,8 +17,28 @@ import (
 const largeBatch = 500
 
 // Apply writes the batch in one transaction. Batches of different objects may be
-// applied at once, as under pipeline.Options.Parallel; each takes a connection.
+// applied at once, as under pipeline.Options.Parallel, and each takes a connection.
+// They take turns if a table had a trigger at Open.
 func (s *Sink) Apply(ctx context.Context, batch pipeline.Batch) error {
+	if len(batch) > 0 && s.options.Verify == nil && !s.triggers {
+		s.turn.RLock()
+		err := s.apply(ctx, batch)
+		s.turn.RUnlock()
+		// Another batch may just have changed the witness. Only a try alone can tell.
+		if !errors.Is(err, errWitness) {
+			return err
+		}
+	}
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	err := s.apply(ctx, batch)
+	if errors.Is(err, errWitness) {
+		s.witnesses.pause()
+	}
+	return err
+}
+
+func (s *Sink) apply(ctx context.Context, batch pipeline.Batch) error {
 	switch {
 	case s.options.Verify != nil:
 		return s.compare(ctx, batch)

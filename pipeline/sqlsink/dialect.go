@@ -45,17 +45,18 @@ type dialect struct {
 	exactNames bool                      // whether the case of a column's name counts
 	types      map[relations.Type]string // spelled as columnsQuery reports them
 
-	enter, leave string // around each use of a connection
-	prepare      string // at each Open, unless verifying
-	begin        string
-	forUpdate    string // makes a SELECT lock its row
-	forShare     string // the same, against those who would change it
-	insertNew    string // a quicker verb than INSERT, for rows that are thought new
-	lockSchema   string // in a transaction, holds off others who create tables
-	columnsQuery string // the name and type of each column of a table
-	uniqueQuery  string // a table's unique indexes that would capture an upsert
-	uptimeQuery  string // a label, and the seconds since the server started
-	readTime     string // a format that selects a time column
+	enter, leave  string // around each use of a connection
+	prepare       string // at each Open, unless verifying
+	begin         string
+	forUpdate     string // makes a SELECT lock its row
+	forShare      string // the same, against those who would change it
+	insertNew     string // a quicker verb than INSERT, for rows that are thought new and fire no trigger
+	lockSchema    string // in a transaction, holds off others who create tables
+	columnsQuery  string // the name and type of each column of a table
+	uniqueQuery   string // a table's unique indexes that would capture an upsert
+	triggersQuery string // the table, in lower case, and the name of each trigger
+	uptimeQuery   string // a label, and the seconds since the server started
+	readTime      string // a format that selects a time column
 
 	maxRows, maxParams int  // in one statement
 	packet             int  // the most bytes in one, if that is limited

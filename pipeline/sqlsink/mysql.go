@@ -33,11 +33,12 @@ func mysql() *dialect {
 			FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ?`,
 		uniqueQuery: `SELECT index_name, column_name FROM information_schema.statistics
 			WHERE table_schema = DATABASE() AND table_name = ? AND non_unique = 0 AND NOT column_name <=> 'id'`,
-		uptimeQuery: "SHOW GLOBAL STATUS LIKE 'Uptime'",
-		readTime:    "CAST(%s AS CHAR)",
-		maxRows:     200,
-		maxParams:   65535,
-		probe:       probeMySQL,
+		triggersQuery: "SELECT LOWER(event_object_table), trigger_name FROM information_schema.triggers WHERE event_object_schema = DATABASE()",
+		uptimeQuery:   "SHOW GLOBAL STATUS LIKE 'Uptime'",
+		readTime:      "CAST(%s AS CHAR)",
+		maxRows:       200,
+		maxParams:     65535,
+		probe:         probeMySQL,
 		create: func(d *dialect, table, columns string, indexes []string) []string {
 			for _, index := range indexes {
 				columns += ", INDEX (" + index + ")"

@@ -140,7 +140,7 @@ func (s *Sink) fence(c conn, lock string) error {
 	if err := s.holds(stored); err != nil || stored.intact {
 		return err
 	}
-	return s.witnesses.fallen()
+	return fmt.Errorf("%w: %s: %w", pipeline.ErrLostContact, s.mine, errWitness)
 }
 
 // Release removes the scope from [Scopes], after a pipeline has emptied it. The

@@ -30,6 +30,8 @@ func postgres() *dialect {
 		columnsQuery: `SELECT a.attname, format_type(a.atttypid, a.atttypmod)
 			FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE c.relname = $1 AND n.nspname = current_schema() AND a.attnum > 0 AND NOT a.attisdropped`,
+		triggersQuery: `SELECT lower(c.relname), t.tgname FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid
+			JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = current_schema() AND NOT t.tgisinternal`,
 		uptimeQuery: "SELECT 'uptime', extract(epoch FROM clock_timestamp() - pg_postmaster_start_time())::float8",
 		readTime:    "%s",
 		maxRows:     10_000,
@@ -120,12 +122,12 @@ func (p *params) unnest(columns []column, cells []any) string {
 // array binds values in PostgreSQL's text form for arrays, which every driver can
 // send.
 func (p *params) array(typ relations.Type, n int, value func(int) any) string {
-	text := append(p.text[:0], '{')
+	p.text = append(p.text[:0], '{')
 	for i := range n {
-		text = append(appendElement(text, value(i)), ',')
+		p.text = append(appendElement(p.text, value(i)), ',')
 	}
-	text[len(text)-1], p.text = '}', text
-	return p.add(string(text)) + "::" + p.types[typ] + "[]"
+	p.text[len(p.text)-1] = '}'
+	return p.add(string(p.text)) + "::" + p.types[typ] + "[]"
 }
 
 func appendElement(b []byte, value any) []byte {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/changesync/changesync/pipeline"
@@ -57,6 +58,11 @@ func (s *Sink) describe(declared []*relations.Table) []table {
 func (s *Sink) exists(c conn, table string) (bool, error) {
 	columns, err := c.pairs(s.dialect.columnsQuery, table)
 	return len(columns) > 0, err
+}
+
+func (s *Sink) hasTriggers(c conn) (bool, error) {
+	triggered, err := c.pairs(s.dialect.triggersQuery)
+	return slices.ContainsFunc(s.tables, func(t table) bool { return triggered[strings.ToLower(t.name)] != "" }), err
 }
 
 func (s *Sink) storedVersion(c conn) (int64, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,16 +24,17 @@ import (
 func TestEachServer(t *testing.T) {
 	dbenv.EachServer(t, func(t *testing.T, server *dbenv.Server) {
 		for name, test := range map[string]func(*testing.T, *dbenv.Server){
-			"WaitsForACommitThatIsStillOnItsWay": waitsForACommitThatIsStillOnItsWay,
-			"ShutsOutAWriteThatComesLate":        shutsOutAWriteThatComesLate,
-			"CommitsNothingAfterASuccessor":      commitsNothingAfterASuccessor,
-			"WitnessesEachOfTwoBatchesAtOnce":    witnessesEachOfTwoBatchesAtOnce,
-			"OutlastsAFrozenWriter":              outlastsAFrozenWriter,
-			"NoticesARestartWhileIdle":           noticesARestartWhileIdle,
-			"TakesADeadlockForPassing":           takesADeadlockForPassing,
-			"GivesUpOnALockedTable":              givesUpOnALockedTable,
-			"StopsWithoutPrivileges":             stopsWithoutPrivileges,
-			"RejectsThroughALateUniqueIndex":     rejectsThroughALateUniqueIndex,
+			"WaitsForACommitThatIsStillOnItsWay":   waitsForACommitThatIsStillOnItsWay,
+			"ShutsOutAWriteThatComesLate":          shutsOutAWriteThatComesLate,
+			"CommitsNothingAfterASuccessor":        commitsNothingAfterASuccessor,
+			"WitnessesEachOfTwoBatchesAtOnce":      witnessesEachOfTwoBatchesAtOnce,
+			"FiresTriggersInOneTransactionAtATime": firesTriggersInOneTransactionAtATime,
+			"OutlastsAFrozenWriter":                outlastsAFrozenWriter,
+			"NoticesARestartWhileIdle":             noticesARestartWhileIdle,
+			"TakesADeadlockForPassing":             takesADeadlockForPassing,
+			"GivesUpOnALockedTable":                givesUpOnALockedTable,
+			"StopsWithoutPrivileges":               stopsWithoutPrivileges,
+			"RejectsThroughALateUniqueIndex":       rejectsThroughALateUniqueIndex,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, server) })
 		}
@@ -116,6 +118,27 @@ func witnessesEachOfTwoBatchesAtOnce(t *testing.T, server *dbenv.Server) {
 		db.Do(t, "DELETE FROM orders WHERE number = '"+lost+"'")
 		require.ErrorIs(t, sink.Apply(t.Context(), nil), pipeline.ErrLostContact, lost)
 	}
+}
+
+func firesTriggersInOneTransactionAtATime(t *testing.T, server *dbenv.Server) {
+	db := server.New(t)
+	store(t, db, shop.Tree(t))
+	db.Do(t, "CREATE TABLE seen (n int)")
+	const note = "INSERT INTO seen VALUES (earlier)" // how many rows each new one finds
+	if db.Dialect == sqlsink.PostgreSQL {
+		db.Do(t, "CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS 'DECLARE earlier int := (SELECT COUNT(*) FROM seen); "+
+			"BEGIN "+note+"; PERFORM pg_sleep(0.2); RETURN NULL; END'", "CREATE TRIGGER see AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION see()")
+	} else {
+		db.Do(t, "CREATE TRIGGER see AFTER INSERT ON orders FOR EACH ROW BEGIN DECLARE earlier int; SELECT COUNT(*) INTO earlier FROM seen; "+
+			"DO SLEEP(0.2); "+note+"; END")
+	}
+	sink, _ := open(t, db)
+	var wg sync.WaitGroup
+	for _, order := range shop.Samples(3) {
+		wg.Go(func() { assert.NoError(t, sink.Apply(t.Context(), batchOf(t, order))) })
+	}
+	wg.Wait()
+	assert.Equal(t, []string{"0", "1", "2"}, db.Rows(t, "SELECT n FROM seen ORDER BY n"))
 }
 
 func awaitLockWaits(t *testing.T, db *dbenv.Database, n int) {

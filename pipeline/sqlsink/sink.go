@@ -34,8 +34,9 @@ type Sink struct {
 	tables    []table
 	mine      owner // its claimed time is zero until the first Open
 	witnesses witnesses
-	verifying sync.Mutex  // held while Verify is called
-	stray     atomic.Bool // a compound statement went unanswered, and may yet arrive
+	turn      sync.RWMutex // read-locked by batches that may go together
+	triggers  bool         // whether any table has one
+	stray     atomic.Bool  // a compound statement went unanswered, and may yet arrive
 	probed    bool
 	started   span // when the server did
 }
@@ -84,6 +85,9 @@ func (s *Sink) open(c conn, claim pipeline.Claim) (err error) {
 	}
 	if err := s.migrate(c); err != nil {
 		return err
+	}
+	if s.triggers, err = s.hasTriggers(c); err != nil {
+		return fmt.Errorf("looking for triggers: %w", err)
 	}
 	if s.started, err = s.serverStart(c); err != nil {
 		return err

@@ -67,6 +67,7 @@ func TestEachDatabase(t *testing.T) {
 			"Conforms":                       conforms,
 			"StoresEveryValueWhole":          storesEveryValueWhole,
 			"FillsInParallel":                fillsInParallel,
+			"TakesConcurrentBatches":         takesConcurrentBatches,
 			"QuotesNames":                    quotesNames,
 			"AddsColumnsAndDropsNothing":     addsColumnsAndDropsNothing,
 			"RefusesWhatItWouldHarm":         refusesWhatItWouldHarm,
@@ -112,6 +113,25 @@ func fillsInParallel(t *testing.T, fresh freshFunc) {
 	}
 	assert.Equal(t, len(orders)*shop.Rows, missing)
 	assert.Empty(t, verify(t, db, tree, orders...))
+}
+
+// Each batch changes the witness that the other may be about to check.
+func takesConcurrentBatches(t *testing.T, fresh freshFunc) {
+	db := fresh(t)
+	if db.Dialect == sqlsink.SQLite {
+		db.SetMaxOpenConns(1)
+	}
+	sink, _ := open(t, db)
+	var wg sync.WaitGroup
+	for _, number := range []string{"a", "b", "c"} {
+		wg.Go(func() {
+			for i := range 100 {
+				assert.NoError(t, sink.Apply(t.Context(), batchOf(t, shop.Order{Number: number, State: fmt.Sprint(i)})[:1]))
+			}
+		})
+	}
+	wg.Wait()
+	assert.Equal(t, []string{"99", "99", "99"}, db.Rows(t, "SELECT state FROM orders"))
 }
 
 type values struct {
@@ -377,7 +397,6 @@ func TestReadersOfSQLiteNeverWait(t *testing.T) {
 	}
 }
 
-// The quick INSERT overrides the conflict clauses in a user's triggers.
 func TestSQLiteTriggersKeepTheirConflictClauses(t *testing.T) {
 	db, tree := dbenv.SQLite(t), shop.Tree(t)
 	store(t, db, tree)

@@ -23,14 +23,16 @@ func sqlite() *dialect {
 			idType: "blob", relations.Text: "text", relations.Int: "integer", relations.Float: "real",
 			relations.Bool: "integer", relations.Bytes: "blob", relations.Time: "text", relations.JSON: "text",
 		},
-		enter:        "PRAGMA busy_timeout = 2000",
-		begin:        "BEGIN IMMEDIATE",
-		columnsQuery: "SELECT name, type FROM pragma_table_info(?)",
-		readTime:     "%s",
-		maxRows:      50,
-		maxParams:    32766,
-		embedded:     true,
+		enter:         "PRAGMA busy_timeout = 2000",
+		begin:         "BEGIN IMMEDIATE",
+		columnsQuery:  "SELECT name, type FROM pragma_table_info(?)",
+		triggersQuery: "SELECT lower(tbl_name), name FROM sqlite_master WHERE type = 'trigger'",
+		readTime:      "%s",
+		maxRows:       50,
+		maxParams:     32766,
+		embedded:      true,
 		// Any error ends the transaction, so a statement needs no journal of its own.
+		// The clause would override those in a trigger.
 		insertNew: "INSERT OR FAIL",
 		// With a write-ahead log, readers and the writer do not block each other.
 		prepare:    "PRAGMA journal_mode = WAL",

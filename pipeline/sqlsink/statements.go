@@ -66,7 +66,10 @@ func (s *Sink) upserts(p *params, t *table, rows []relations.Row, allNew bool, y
 
 	d, verb, tail := s.dialect, "INSERT", t.onConflict
 	if allNew {
-		verb, tail = cmp.Or(d.insertNew, verb), ""
+		tail = ""
+	}
+	if allNew && !s.triggers {
+		verb = cmp.Or(d.insertNew, verb)
 	}
 	for len(sorted) > 0 {
 		n, size := s.fit(t, sorted, len(verb)+len(t.into)+len(tail))

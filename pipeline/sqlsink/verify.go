@@ -73,8 +73,6 @@ func (s *Sink) compare(ctx context.Context, batch pipeline.Batch) error {
 		return nil
 	})
 	if err == nil {
-		s.verifying.Lock()
-		defer s.verifying.Unlock()
 		for _, difference := range found {
 			s.options.Verify(difference)
 		}

@@ -1,7 +1,7 @@
 package sqlsink
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +13,8 @@ import (
 // witnessPause bounds how often everything is read again if something keeps
 // undoing our writes, as a user's trigger may.
 const witnessPause = time.Minute
+
+var errWitness = errors.New("our last write is gone, so the database was restored or edited")
 
 // A witness is one row of a batch. A backup that is restored in place holds our own
 // claim, but not that row; and unlike a counter it costs no write.
@@ -86,10 +88,8 @@ func (w witness) stands(p *params) string {
 	}
 }
 
-// fallen returns the error for rows that do not stand.
-func (w *witnesses) fallen() error {
+func (w *witnesses) pause() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.quietUntil = time.Now().Add(witnessPause)
-	return fmt.Errorf("%w: our last write to table %q is gone, so the database was restored or edited", pipeline.ErrLostContact, w.rows[0].table.name)
 }
