@@ -111,12 +111,28 @@ func TestNoCredentialInACustomResourceIsStored(t *testing.T) {
 		`["--db=postgres://app:class@fied@db:5432/app"]`:          `["--db=postgres://app@db:5432/app"]`,
 		`{"password":{"secretKeyRef":{"key":"k","name":"kept"}}}`: "",
 		`{"automountToken":false,"passwordSecretName":"kept"}`:    "",
-		`"oci://example.com:5000/app@sha256:0"`:                   "",
+		`"postgres://app@server:classified@db/app"`:               `"postgres://app@server@db/app"`,
+		`"jdbc:postgresql://db/app?password=classified&user=app"`: `"jdbc:postgresql://db/app?password=&user=app"`,
+		`["docker://nginx:1.25@sha256:ab","https://h:8443?to=a@b","http://[fd00::1]:80?to=a@b","sqlserver://db:1433;user=a@b"]`: "",
+		`"oci://example.com:5000/app@sha256:0"`: "",
 	} {
 		db := dbenv.SQLite(t)
 		const object = `{"apiVersion":"example.com/v1","kind":"App","metadata":{"name":"a"},"spec":%s}`
 		mirrored(t, db, fmt.Appendf(nil, object, field), "-from", "-")
 		assert.Equal(t, []string{fmt.Sprintf(object, cmp.Or(want, field))}, db.Rows(t, "SELECT body FROM object"))
+	}
+}
+
+func TestNoCredentialInAnAnnotationOrConditionIsStored(t *testing.T) {
+	for kind, table := range map[string]string{"Pod": "pod", "App": "object"} {
+		db := dbenv.SQLite(t)
+		o := run(t, []byte(`{"apiVersion":"v1","kind":"`+kind+`",
+			"metadata":{"name":"a","annotations":{"example.com/api-token":"classified","url":"postgres://app:classified@db"}},
+			"status":{"conditions":[{"type":"Ready","message":"cannot reach postgres://app:classified@db"}]}}`), "-db", db.URL, "-from", "-")
+		o.summary(t, 0)
+		assert.Equal(t, []string{"example.com/api-token|", "url|postgres://app@db"}, db.Rows(t, "SELECT name, value FROM "+table+"_annotation ORDER BY name"))
+		assert.Equal(t, []string{"cannot reach postgres://app@db"}, db.Rows(t, "SELECT message FROM "+table+"_condition"))
+		requireNoSecret(t, db, o.stderr)
 	}
 }
 

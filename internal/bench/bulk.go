@@ -86,7 +86,7 @@ func bulkSuite(rep *report) error {
 			})
 		}
 		require.NoError(t, rep.run(race{
-			name: "5,000 Pods to " + name, rounds: 5, pick: median, goals: []goal{{wall, ours, limit, 1 / 1.5}},
+			name: "5,000 Pods to " + name, rounds: 11, pick: median, goals: []goal{{wall, ours, limit, 1 / 1.5}},
 			contenders: []contender{
 				timed(ours, func(t *rig, db *dbenv.Database) { sync(t, db, pods) }),
 				timed(limit, func(t *rig, db *dbenv.Database) { bulkLoad(t, db, all) }),

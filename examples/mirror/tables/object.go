@@ -52,7 +52,7 @@ func objectConditions(u *unstructured.Unstructured) (rows []condition) {
 			if year := at.UTC().Year(); year < 1 || year > 9999 { // nothing checks a custom status, and MySQL has no such years
 				at = time.Time{}
 			}
-			rows = append(rows, condition{text("type"), text("status"), text("reason"), text("message"), at})
+			rows = append(rows, condition{text("type"), text("status"), text("reason"), withoutURLPasswords(text("message")), at})
 		}
 	}
 	return rows

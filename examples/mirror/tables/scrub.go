@@ -3,7 +3,6 @@ package tables
 import (
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,35 +34,6 @@ func scrubObject(from map[string]any) map[string]any {
 	}
 	return object
 }
-
-// isCredential reports whether a field holds a password or the like. A map of such
-// a name refers to one or describes one, and a boolean asks for one.
-func isCredential(name string, v any) bool {
-	switch v.(type) {
-	case string, int64, float64:
-		return slices.ContainsFunc(credentialEndings, func(ending string) bool { return endsIn(name, ending) })
-	}
-	return false
-}
-
-var credentialEndings = []string{"password", "passwd", "passphrase", "token", "apikey", "clientsecret", "privatekey", "secretaccesskey"}
-
-// endsIn ignores the case of name, and its dashes and underscores.
-func endsIn(name, ending string) bool {
-	for i := len(name) - 1; i >= 0 && ending != ""; i-- {
-		if name[i] == '-' || name[i] == '_' {
-			continue
-		}
-		if name[i]|0x20 != ending[len(ending)-1] {
-			return false
-		}
-		ending = ending[:len(ending)-1]
-	}
-	return ending == ""
-}
-
-// urlPassword is the password in a connection string.
-var urlPassword = regexp.MustCompile(`(://[^\s"/:@]*):[^\s"/]*@`)
 
 var environmentName = regexp.MustCompile(`(^e|[_-]e|E)nv(s|(ironment)?[_-]?[vV]ar(s|iables))?$`)
 
@@ -105,8 +75,8 @@ func scrub(v any) any {
 	case []any:
 		return each(typed, func(item *any) any { return scrub(*item) })
 	case string:
-		if strings.Contains(typed, "@") {
-			return urlPassword.ReplaceAllString(typed, "$1@")
+		if strings.Contains(typed, "://") { // else v is returned without a new allocation
+			return withoutURLPasswords(typed)
 		}
 	}
 	return v

@@ -66,7 +66,13 @@ func labels[T metav1.Object](table string) relations.Child[T] {
 
 func annotations[T metav1.Object](table string) relations.Child[T] {
 	return relations.Many(table+"_annotation", func(o T) []pair {
-		return slices.DeleteFunc(pairs(o.GetAnnotations()), func(p pair) bool { return copiesObject(p.Name) })
+		rows := slices.DeleteFunc(pairs(o.GetAnnotations()), func(p pair) bool { return copiesObject(p.Name) })
+		for i, p := range rows {
+			if rows[i].Value = withoutURLPasswords(p.Value); namesCredential(p.Name) {
+				rows[i].Value = ""
+			}
+		}
+		return rows
 	})
 }
 
@@ -113,7 +119,7 @@ func conditions[T, C any](table string, list func(T) []C) relations.Child[T] {
 		return each(list(o), func(c *C) condition {
 			v := reflect.ValueOf(c).Elem()
 			at, _ := reflect.TypeAssert[*metav1.Time](v.Field(changed).Addr())
-			return condition{v.Field(kind).String(), v.Field(status).String(), v.Field(reason).String(), v.Field(message).String(), at.Time}
+			return condition{v.Field(kind).String(), v.Field(status).String(), v.Field(reason).String(), withoutURLPasswords(v.Field(message).String()), at.Time}
 		})
 	})
 }
