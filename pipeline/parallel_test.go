@@ -32,7 +32,7 @@ func TestOnlyManyNewObjectsAreWrittenInParallel(t *testing.T) {
 	for _, c := range []struct{ parallel, orders, want int }{{0, 2000, 1}, {3, 2000, 3}, {3, 300, 1}} {
 		bubble(t, c.orders, func(r *rig) {
 			most := 0
-			r.options.Parallel = c.parallel
+			r.options.Parallel, r.warmup = c.parallel, time.Millisecond
 			r.overlap(&most, func() error { return nil })
 			require.NoError(r.t, r.once())
 			assert.Equal(r.t, c.want, r.count(&most), "%+v", c)
@@ -51,7 +51,7 @@ func TestOnlyManyNewObjectsAreWrittenInParallel(t *testing.T) {
 func TestARetryIsNotWrittenInParallel(t *testing.T) {
 	bubble(t, 2000, func(r *rig) {
 		running := 0
-		r.options.Parallel = 3
+		r.options.Parallel, r.warmup = 3, time.Millisecond
 		// As where a trigger makes any two transactions deadlock.
 		r.fail(func(_ context.Context, batch pipeline.Batch, commit func(pipeline.Batch)) error {
 			r.locked(func() { running++ })
@@ -79,6 +79,7 @@ func TestParallelBatchesThatFailLoseNothingAndRepeatNothing(t *testing.T) {
 				random, errs := rand.New(rand.NewPCG(seed, 0)), []error{nil, nil, errDown, pipeline.ErrLostContact}
 				most, hooks := 0, 0
 				r.options.Parallel, r.options.OnUpsert = 4, func(context.Context, pipeline.Change) { hooks++ }
+				r.warmup = time.Millisecond
 				r.overlap(&most, func() error { return errs[random.IntN(len(errs))] })
 				require.NoError(r.t, r.once())
 				r.requireEqual()

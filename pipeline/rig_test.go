@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -28,6 +29,7 @@ type rig struct {
 	options pipeline.Options
 	p       *pipeline.Pipeline[shop.Order]
 	stop    func() error
+	warmup  time.Duration // of a load; with any, the first batch is the whole list
 
 	sync.Mutex
 	orders   map[string]shop.Order
@@ -65,6 +67,7 @@ func (r *rig) Open(context.Context, pipeline.Claim) error { return nil }
 
 func (r *rig) Load(_ context.Context, roots []pipeline.ID) iter.Seq2[pipeline.Stored, error] {
 	return func(yield func(pipeline.Stored, error) bool) {
+		time.Sleep(r.warmup)
 		r.Lock()
 		defer r.Unlock()
 		if r.blind {
